@@ -1,0 +1,53 @@
+//go:build !linux || plainudp
+
+package udpio
+
+import (
+	"errors"
+	"net"
+	"syscall"
+)
+
+// A Conn is a UDP socket.
+type Conn struct{ udp *net.UDPConn }
+
+// New takes udp over, also when it fails.
+func New(udp *net.UDPConn) (*Conn, error) {
+	// Smaller buffers cost only speed.
+	_ = udp.SetReadBuffer(socketBuffer)
+	_ = udp.SetWriteBuffer(socketBuffer)
+	return &Conn{udp}, nil
+}
+
+// Receive calls deliver with each datagram, up to the first error.
+func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
+	buffer, packets := make([]byte, maxDatagram), make([][]byte, 1)
+	for {
+		n, from, err := c.udp.ReadFromUDPAddrPort(buffer)
+		if errors.Is(err, syscall.EMSGSIZE) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		packets[0] = buffer[:n:n]
+		deliver(Peer{Addr: unmap(from)}, packets)
+	}
+}
+
+// Send writes packets, and returns how many of them it dropped.
+func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
+	for i, p := range packets {
+		if to.Addr.IsValid() {
+			_, err = c.udp.WriteToUDPAddrPort(p, to.Addr)
+		} else {
+			_, err = c.udp.Write(p)
+		}
+		if errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.EMSGSIZE) {
+			dropped++
+		} else if err != nil {
+			return dropped + len(packets) - i, err
+		}
+	}
+	return dropped, nil
+}

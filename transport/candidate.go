@@ -1,0 +1,93 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/firewall"
+)
+
+// A Candidate is a transport that can be dialled.
+type Candidate struct {
+	// Name is shown in logs and status, so it must hold no secret.
+	Name string
+	// Address is the remote's "host:port". The host may be a name.
+	Address string
+	// Protocol is that of the one socket which the transport needs.
+	Protocol firewall.Protocol
+	// Device, if set, pins the socket to a network interface.
+	Device string
+	// Overhead is what the dialled transport's Overhead will return.
+	Overhead int
+	// NoControl keeps control messages off this candidate, for a server that
+	// is not a wgmux relay.
+	NoControl bool
+	// Dial opens a path through a socket from d, and opens no other socket.
+	// The context bounds the dial, not the path. Dials may run concurrently.
+	Dial func(ctx context.Context, d Dialer) (ObfuscatedTransport, error)
+}
+
+// Connect dials c by itself, without a multiplexer, so its address must be an
+// IP address. The hook may be nil.
+func (c Candidate) Connect(ctx context.Context, hook bypass.Hook) (ObfuscatedTransport, error) {
+	addr, err := netip.ParseAddrPort(c.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: only a multiplexer looks names up; give an IP address and a port: %w", c.Name, err)
+	}
+	return c.Dial(ctx, c.Dialer(addr, hook))
+}
+
+// Dialer returns the Dialer that reaches c at addr, through hook.
+func (c Candidate) Dialer(addr netip.AddrPort, hook bypass.Hook) Dialer {
+	if c.Device != "" {
+		hook = bypass.Join(hook, bypass.Interface(c.Device))
+	}
+	return Dialer{
+		Endpoint: firewall.Endpoint{Addr: addr, Protocol: c.Protocol},
+		Bypass:   hook,
+		PathMTU:  DefaultPathMTU,
+		Logger:   slog.New(slog.DiscardHandler),
+		Turn:     func(context.Context, string) (func(), error) { return func() {}, nil },
+	}
+}
+
+// A Dialer gives a candidate its socket. Its owner has chosen the address and
+// opened the firewall, so no transport can forget to. Get one from
+// [Candidate.Dialer], which fills every field.
+type Dialer struct {
+	// Endpoint is where the socket leads.
+	Endpoint firewall.Endpoint
+	// Bypass sees the socket before its first packet.
+	Bypass bypass.Hook
+	// PathMTU is the size of the largest IP packet that the path carries.
+	PathMTU int
+	// Logger takes the transport's messages.
+	Logger *slog.Logger
+	// Turn waits until no other dial to this protocol is in a TLS handshake
+	// with serverName, since some filters block on a burst of those. Call done
+	// when the handshake ends.
+	Turn func(ctx context.Context, serverName string) (done func(), err error)
+}
+
+// Dial returns a [*net.UDPConn] or [*net.TCPConn] connected to d.Endpoint,
+// from a new source port.
+func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
+	dialer := net.Dialer{
+		KeepAlive: -1, // a fixed beat would mark the connection
+		Control: func(network, _ string, socket syscall.RawConn) error {
+			if d.Bypass == nil {
+				return nil
+			}
+			if err := d.Bypass(network, socket); err != nil {
+				return fmt.Errorf("bypass: %w", err)
+			}
+			return nil
+		},
+	}
+	return dialer.DialContext(ctx, d.Endpoint.Protocol.String(), d.Endpoint.Addr.String())
+}

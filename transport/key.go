@@ -1,0 +1,47 @@
+package transport
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+)
+
+// A Key is a WireGuard public key.
+type Key [32]byte
+
+// ParseKey reads a key as wg(8) prints it. The error never quotes s, which
+// may be a private key given by mistake.
+func ParseKey(s string) (Key, error) {
+	raw, err := base64.StdEncoding.Strict().DecodeString(strings.TrimSpace(s))
+	if err != nil || len(raw) != len(Key{}) {
+		return Key{}, errors.New("not a key: want 44 characters of base64 that end in =")
+	}
+	return Key(raw), nil
+}
+
+// String returns the key as wg(8) prints it.
+func (k Key) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
+
+// A Secret is 32 random bytes that a relay shares with its clients. The zero
+// value means none. Printing or logging one does not reveal it.
+type Secret [32]byte
+
+// ParseSecret reads a secret as "wg genpsk" prints it.
+func ParseSecret(s string) (Secret, error) {
+	key, err := ParseKey(s)
+	if err == nil && key == (Key{}) {
+		err = errors.New("the key is all zeros")
+	}
+	return Secret(key), err
+}
+
+const redacted = "(secret)"
+
+// Format prints a placeholder, whatever the verb.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
+
+// LogValue logs a placeholder.
+func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }

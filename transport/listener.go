@@ -1,0 +1,48 @@
+package transport
+
+import "net/netip"
+
+// A Listener is the server's end of a transport.
+type Listener interface {
+	// Serve offers each new client to accept, until the listener breaks or is
+	// closed. It then closes every flow, and returns the reason, which after
+	// Close matches [net.ErrClosed]. Serve is called once.
+	Serve(accept Acceptor) error
+
+	// Addr returns the address that the listener is bound to.
+	Addr() netip.AddrPort
+
+	// Close ends Serve without waiting for any client. It may be called again.
+	Close() error
+}
+
+// An Acceptor consumes the first batch of a flow, and returns where the rest
+// should go. If it returns nil, it keeps nothing: the flow's next batch is
+// offered again, and the listener limits such flows in number and time.
+// Acceptors may run concurrently, and may call the flow's methods.
+type Acceptor func(flow Flow, first [][]byte) Receiver
+
+// A Flow is the way back to one client. Its methods may run concurrently, and
+// never wait for a [Receiver] or call one.
+type Flow interface {
+	// Send follows the rules of [ObfuscatedTransport.Send].
+	Send(packets [][]byte) error
+	// Close forgets the client. It may be called again.
+	Close() error
+}
+
+// A Receiver takes what an accepted flow brings.
+type Receiver interface {
+	// Deliver is lent each batch. Calls for one flow never overlap.
+	Deliver(packets [][]byte)
+	// Closed reports that the flow has ended. It may be left out when the
+	// cause was [Flow.Close].
+	Closed()
+}
+
+// A ClientKeyUser is a [Flow] or a server's [Codec] that needs the client's
+// public key. A relay calls SetClientKey as soon as it knows the key, perhaps
+// many times, and concurrently with other methods.
+type ClientKeyUser interface {
+	SetClientKey(Key)
+}

@@ -1,0 +1,93 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/udpio"
+)
+
+// UDPCandidate returns a candidate that sends what a codec makes of each
+// packet to a "host:port" address. The overhead is the most that the codec
+// adds to a full-size data packet.
+func UDPCandidate(name, address string, overhead int, newCodec CodecMaker) Candidate {
+	dial := func(ctx context.Context, d Dialer) (ObfuscatedTransport, error) {
+		socket, err := d.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c := &udpClient{endpoint: d.Endpoint, overhead: overhead}
+		if c.conn, err = udpio.New(socket.(*net.UDPConn)); err != nil {
+			return nil, err
+		}
+		if c.codec, err = newCodec(c); err != nil {
+			c.conn.Close()
+			return nil, err
+		}
+		return c, nil
+	}
+	return Candidate{Name: name, Address: address, Protocol: firewall.UDP, Overhead: overhead, Dial: dial}
+}
+
+// UDP returns a candidate that sends WireGuard as it is.
+func UDP(address string) Candidate { return UDPCandidate("udp://"+address, address, 0, Plain) }
+
+type udpClient struct {
+	udpFlow
+	endpoint firewall.Endpoint
+	overhead int
+	answered atomic.Bool
+	failure  atomic.Pointer[error]
+}
+
+func (c *udpClient) Send(packets [][]byte) error {
+	if err := c.send(packets); err != nil && !c.survives(err) {
+		return c.cause(err)
+	}
+	return nil
+}
+
+func (c *udpClient) Receive(deliver func([][]byte)) error {
+	receive := func(_ udpio.Peer, datagrams [][]byte) {
+		if !c.answered.Load() {
+			c.answered.Store(true)
+		}
+		c.decode(datagrams, deliver)
+	}
+	for {
+		if err := c.conn.Receive(receive); !c.survives(err) {
+			return c.cause(err)
+		}
+	}
+}
+
+// survives treats ICMP errors as TCP does (RFC 1122, 4.2.3.9): they end an
+// attempt, but not a path that has worked. They are easy to forge, and a
+// restarting relay causes some.
+func (c *udpClient) survives(err error) bool { return c.answered.Load() && udpio.Rejected(err) }
+
+// cause prefers the codec's reason to the closed socket that followed it.
+func (c *udpClient) cause(err error) error {
+	if failure := c.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+func (c *udpClient) Fail(err error) {
+	c.failure.CompareAndSwap(nil, &err)
+	c.conn.Close()
+}
+
+func (c *udpClient) Endpoint() firewall.Endpoint { return c.endpoint }
+
+func (c *udpClient) Overhead() int { return c.overhead }
+
+func (c *udpClient) Close() error {
+	if c.shut() {
+		c.conn.Close()
+	}
+	return nil
+}
