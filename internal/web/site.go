@@ -1,0 +1,104 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Silence is the ErrorLog for package net/http, whose messages name clients.
+func Silence() *log.Logger { return slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) }
+
+// Site returns what strangers see: the files of a folder, an http or https URL
+// through a reverse proxy, or for "" a server with no pages. The logger may be nil.
+func Site(site string, logger *slog.Logger) (http.Handler, error) {
+	if site == "" {
+		return http.NotFoundHandler(), nil
+	}
+	if strings.Contains(site, "://") {
+		target, err := url.Parse(site)
+		if err != nil || target.Host == "" || target.User != nil || target.Scheme != "http" && target.Scheme != "https" {
+			return nil, errors.New("the site must be a folder, or an http or https URL with a host and no user")
+		}
+		return proxy(target, cmp.Or(logger, slog.New(slog.DiscardHandler))), nil
+	}
+	info, err := os.Stat(site)
+	if err != nil {
+		return nil, fmt.Errorf("the site's folder: %w", err)
+	}
+	if !info.IsDir() {
+		return nil, fmt.Errorf("the site %s is not a folder", site)
+	}
+	files := http.FileServerFS(published{os.DirFS(site)})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			w.Header().Set("Allow", "GET, HEAD")
+			refuse(w, http.StatusMethodNotAllowed)
+			return
+		}
+		files.ServeHTTP(w, r)
+	}), nil
+}
+
+func refuse(w http.ResponseWriter, code int) { http.Error(w, Status(code), code) }
+
+// published leaves out listings and hidden files, such as .git.
+type published struct{ fs.FS }
+
+func (p published) Open(name string) (fs.File, error) {
+	if name != "." && strings.Contains("/"+name, "/.") {
+		return nil, fs.ErrNotExist
+	}
+	info, err := fs.Stat(p.FS, name)
+	if err == nil && info.IsDir() {
+		_, err = fs.Stat(p.FS, path.Join(name, "index.html"))
+	}
+	if err != nil {
+		return nil, fs.ErrNotExist
+	}
+	return p.FS.Open(name)
+}
+
+func proxy(target *url.URL, logger *slog.Logger) http.Handler {
+	var once sync.Once // or strangers could fill the log
+	reverse := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Authorization") // a client with a mistyped path sends the real token
+		},
+		Transport: &http.Transport{
+			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			TLSHandshakeTimeout: 10 * time.Second,
+			IdleConnTimeout:     30 * time.Second,
+			MaxConnsPerHost:     64,
+			DisableCompression:  true,
+		},
+		ErrorLog: Silence(),
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			// Other errors may be the stranger's doing, and name it.
+			if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && r.Context().Err() == nil {
+				once.Do(func() { logger.Warn("the site cannot be reached, so strangers get 502", "error", op) })
+			}
+			refuse(w, http.StatusBadGateway)
+		},
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect {
+			refuse(w, http.StatusMethodNotAllowed)
+			return
+		}
+		reverse.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,44 @@
+// Package tcp carries WireGuard in a TCP connection, framed as Mullvad's
+// udp-over-tcp is: each packet follows its length as a 16-bit big-endian integer.
+//
+// It gets through where UDP is blocked, and hides nothing: WireGuard's
+// messages can be read in the stream. Package ws looks like HTTPS.
+package tcp
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/stream"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// Candidate returns a candidate that connects to a "host:port" address.
+func Candidate(address string) transport.Candidate {
+	return transport.Candidate{
+		Name:     "tcp://" + address,
+		Address:  address,
+		Protocol: firewall.TCP,
+		Overhead: stream.Overhead,
+		Dial:     dial,
+	}
+}
+
+func dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+	conn, err := d.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stream.Client(conn, d.Endpoint, stream.Overhead), nil
+}
+
+// Listen listens on a "host:port" address, where the host may be empty. Its
+// one message, that it cannot accept connections, goes to [slog.Default].
+func Listen(address string) (transport.Listener, error) {
+	l, err := stream.ListenTCP(address)
+	if err != nil {
+		return nil, err
+	}
+	return stream.Listen(l, slog.Default()), nil
+}

@@ -1,0 +1,115 @@
+package ws
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"github.com/coder/websocket"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/wgmux/wgmux/internal/stream"
+	"github.com/wgmux/wgmux/internal/tlsconf"
+	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// ListenOptions configure a listener. It needs CertFile and KeyFile, or NoTLS.
+type ListenOptions struct {
+	// Path is where the WebSocket is, unescaped. The default is "/".
+	Path string
+	// CertFile and KeyFile name PEM files. A renewal needs no restart.
+	CertFile, KeyFile string
+	// Token is the bearer token that clients must present, if set.
+	Token string
+	// Site is what everyone else sees: a folder to serve, or an http or https
+	// URL to reverse-proxy. By default they get 404.
+	Site string
+	// NoTLS is for a listener behind a reverse proxy that ends TLS.
+	NoTLS bool
+	// Logger, if set, takes messages. None names a client.
+	Logger *slog.Logger
+}
+
+// Listen listens on a "host:port" address, where the host may be empty.
+func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
+	l := new(listener)
+	if l.path, err = parsePath(o.Path); err != nil {
+		return nil, err
+	}
+	if l.token, err = web.ParseToken(o.Token); err != nil {
+		return nil, err
+	}
+	if l.site, err = web.Site(o.Site, o.Logger); err != nil {
+		return nil, err
+	}
+	if !o.NoTLS {
+		if l.tls, err = tlsconf.Server(o.CertFile, o.KeyFile, o.Logger); err != nil {
+			return nil, err
+		}
+		l.tls.DynamicRecordSizingDisabled = true // it would split packets
+	} else if o.CertFile != "" || o.KeyFile != "" {
+		return nil, errors.New("a certificate has no effect without TLS; use wss")
+	}
+	tcp, err := stream.ListenTCP(address)
+	if err != nil {
+		return nil, err
+	}
+	l.port = stream.NewPort(tcp, o.Logger)
+	return l, nil
+}
+
+type listener struct {
+	port  *stream.Port
+	tls   *tls.Config // nil for none
+	path  string
+	token web.Token
+	site  http.Handler
+}
+
+// socketKey finds a request's *stream.Socket in its context.
+type socketKey struct{}
+
+func (l *listener) Addr() netip.AddrPort { return l.port.AddrPort() }
+
+func (l *listener) Close() error { return l.port.Close() }
+
+func (l *listener) Serve(accept transport.Acceptor) error {
+	defer l.port.Shutdown()
+	// It has no timeouts, since the port ends whatever is not accepted in time.
+	server := &http.Server{
+		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { l.handle(w, r, accept) }),
+		TLSConfig:      l.tls,
+		MaxHeaderBytes: web.MaxHeaderBytes,
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: 16, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
+		ErrorLog:       web.Silence(),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if secured, ok := conn.(*tls.Conn); ok {
+				conn = secured.NetConn()
+			}
+			return context.WithValue(ctx, socketKey{}, conn)
+		},
+	}
+	if l.tls == nil {
+		return server.Serve(l.port)
+	}
+	return server.ServeTLS(l.port, "", "")
+}
+
+func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transport.Acceptor) {
+	// Both are checked, so that timing does not tell which was wrong.
+	path, token := web.Equal(r.URL.Path, l.path), l.token.Admits(r)
+	if !path || !token || !httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket") {
+		l.site.ServeHTTP(w, r)
+		return
+	}
+	conn, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has answered
+	}
+	r.Context().Value(socketKey{}).(*stream.Socket).Serve(newMessages(conn), accept)
+}
