@@ -1,0 +1,168 @@
+package ss
+
+import (
+	"bytes"
+	"net"
+	"os/exec"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/transporttest"
+)
+
+// These tests run against shadowsocks-libev.
+
+func TestClientOfSSServer(t *testing.T) {
+	program := testenv.Program(t, "ss-server")
+	for _, method := range methods {
+		for _, host := range []string{"127.0.0.1", "::1"} {
+			t.Run(method+"/"+host, func(t *testing.T) {
+				config := Config{method, password, udpEcho(t, host)}
+				port := freePort(t)
+				start(t, program, "-U", "-s", "127.0.0.1", "-p", port, "-m", method, "-k", password)
+				candidate, err := Candidate("127.0.0.1:"+port, config)
+				if err != nil {
+					t.Fatal(err)
+				}
+				// A bare socket shows how long the replies are.
+				conn, c := dial(t, port), newCodec(t, config, false)
+				for _, p := range interopPackets() {
+					b := batchOf(nil)
+					exchange(t, conn, func() []byte { return c.encodeOne(p) }, func(reply []byte) bool {
+						b.Reset([][]byte{reply})
+						c.Decode(b)
+						if len(b.Packets) == 0 || len(reply) != len(b.Packets[0])+candidate.Overhead {
+							t.Fatalf("a reply of %d bytes does not decode, or its overhead is not %d", len(reply), candidate.Overhead)
+						}
+						return bytes.Equal(b.Packets[0], p)
+					})
+				}
+			})
+		}
+	}
+}
+
+func TestServerOfSSTunnel(t *testing.T) {
+	program := testenv.Program(t, "ss-tunnel")
+	for _, method := range methods {
+		// Nothing goes to these: only the listener sees them.
+		for _, target := range []string{"127.0.0.1:9", "[::1]:9", "localhost:9"} {
+			t.Run(method+"/"+target, func(t *testing.T) {
+				listener, err := Listen("127.0.0.1:0", Config{Method: method, Password: password})
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer listener.Close()
+				var flows atomic.Int32
+				go listener.Serve(func(flow transport.Flow, first [][]byte) transport.Receiver { //nolint:errcheck // ends with Close
+					flows.Add(1)
+					e := echo{flow}
+					e.Deliver(first)
+					return e
+				})
+				port := freePort(t)
+				start(t, program, "-U", "-s", "127.0.0.1", "-p", strconv.Itoa(int(listener.Addr().Port())),
+					"-b", "127.0.0.1", "-l", port, "-L", target, "-m", method, "-k", password)
+				conn := dial(t, port)
+				for _, p := range interopPackets() {
+					exchange(t, conn, func() []byte { return p }, func(reply []byte) bool { return bytes.Equal(reply, p) })
+				}
+				if flows.Load() == 0 {
+					t.Error("the replies did not come from the listener")
+				}
+			})
+		}
+	}
+}
+
+func interopPackets() [][]byte {
+	return [][]byte{
+		transporttest.Initiation(1, transport.Key{}), transporttest.Data(1, 1, 32),
+		transporttest.Data(1, 2, 1408), transporttest.Data(1, 3, 1452),
+	}
+}
+
+type echo struct{ flow transport.Flow }
+
+func (e echo) Deliver(packets [][]byte) { _ = e.flow.Send(packets) }
+func (echo) Closed()                    {}
+
+// exchange repeats a request, as the program may not be listening yet, until
+// the wanted reply comes.
+func exchange(t *testing.T, conn net.Conn, request func() []byte, wanted func(reply []byte) bool) {
+	t.Helper()
+	const tries, pause = 600, 50 * time.Millisecond
+	reply := make([]byte, 2048)
+	for range tries {
+		deadline := time.Now().Add(pause)
+		_ = conn.SetReadDeadline(deadline)
+		_, err := conn.Write(request())
+		for err == nil {
+			var n int
+			if n, err = conn.Read(reply); err == nil && wanted(reply[:n]) {
+				return
+			}
+		}
+		time.Sleep(time.Until(deadline))
+	}
+	t.Fatalf("no reply to a request of %d bytes", len(request()))
+}
+
+func udpEcho(t *testing.T, host string) (address string) {
+	conn, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		t.Skipf("no loopback address of this family: %v", err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	go func() {
+		for p := make([]byte, 2048); ; {
+			n, from, err := conn.ReadFrom(p)
+			if err != nil {
+				return
+			}
+			_, _ = conn.WriteTo(p[:n], from)
+		}
+	}()
+	return conn.LocalAddr().String()
+}
+
+func freePort(t *testing.T) string {
+	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	return strconv.Itoa(conn.LocalAddr().(*net.UDPAddr).Port)
+}
+
+func dial(t *testing.T, port string) net.Conn {
+	conn, err := net.Dial("udp", "127.0.0.1:"+port)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if conn.LocalAddr().String() == conn.RemoteAddr().String() { // it took the free port itself
+		conn.Close()
+		return dial(t, port)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// start runs a program until the test ends.
+func start(t *testing.T, program string, args ...string) {
+	var output bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := cmd.Wait(); t.Failed() {
+			t.Logf("%s: %v\n%s", program, err, &output)
+		}
+	})
+}
