@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/net/dns/dnsmessage"
+
 	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -19,11 +21,12 @@ import (
 func TestClientOfSSServer(t *testing.T) {
 	program := testenv.Program(t, "ss-server")
 	for _, method := range methods {
-		for _, host := range []string{"127.0.0.1", "::1"} {
+		// The name is shorter than the address that replies carry for it.
+		for host, ip := range map[string]string{"127.0.0.1": "127.0.0.1", "::1": "::1", "wg.test": "::1"} {
 			t.Run(method+"/"+host, func(t *testing.T) {
-				config := Config{method, password, udpEcho(t, host)}
-				port := freePort(t)
-				start(t, program, "-U", "-s", "127.0.0.1", "-p", port, "-m", method, "-k", password)
+				config := Config{method, password, net.JoinHostPort(host, serveUDP(t, ip, bytes.Clone))}
+				port, resolver := freePort(t), "127.0.0.1:"+serveUDP(t, "127.0.0.1", resolveToLoopback)
+				start(t, program, "-U", "-s", "127.0.0.1", "-p", port, "-d", resolver, "-m", method, "-k", password)
 				candidate, err := Candidate("127.0.0.1:"+port, config)
 				if err != nil {
 					t.Fatal(err)
@@ -112,7 +115,24 @@ func exchange(t *testing.T, conn net.Conn, request func() []byte, wanted func(re
 	t.Fatalf("no reply to a request of %d bytes", len(request()))
 }
 
-func udpEcho(t *testing.T, host string) (address string) {
+// resolveToLoopback answers a DNS query as if every name were ::1 alone.
+func resolveToLoopback(query []byte) []byte {
+	var m dnsmessage.Message
+	if m.Unpack(query) != nil || len(m.Questions) != 1 {
+		return nil
+	}
+	m.Response = true
+	if q := m.Questions[0]; q.Type == dnsmessage.TypeAAAA {
+		m.Answers = []dnsmessage.Resource{{
+			Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class},
+			Body:   &dnsmessage.AAAAResource{AAAA: [16]byte(net.IPv6loopback)},
+		}}
+	}
+	reply, _ := m.Pack()
+	return reply
+}
+
+func serveUDP(t *testing.T, host string, answer func([]byte) []byte) (port string) {
 	conn, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		t.Skipf("no loopback address of this family: %v", err)
@@ -124,10 +144,10 @@ func udpEcho(t *testing.T, host string) (address string) {
 			if err != nil {
 				return
 			}
-			_, _ = conn.WriteTo(p[:n], from)
+			_, _ = conn.WriteTo(answer(p[:n]), from)
 		}
 	}()
-	return conn.LocalAddr().String()
+	return strconv.Itoa(conn.LocalAddr().(*net.UDPAddr).Port)
 }
 
 func freePort(t *testing.T) string {
