@@ -9,6 +9,8 @@
 // words. A [V1] or [V2] never changes, so its methods may run concurrently.
 package simd
 
+import "encoding/binary"
+
 // A Kernel is a way to do the work. All give the same results.
 type Kernel uint8
 
@@ -26,3 +28,7 @@ const (
 	dataType = 4  // a data packet's first four bytes, little-endian
 	minSize  = 32 // of a data packet
 )
+
+// The portable kernels read each word once. Reading one at two widths makes the
+// compiler fall back to single bytes.
+var le = binary.LittleEndian

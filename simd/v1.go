@@ -1,7 +1,5 @@
 package simd
 
-import "encoding/binary"
-
 // Bits of a packet's first word. Byte 1 is random but for its top bit.
 const (
 	v1Byte1  = 0xff00
@@ -19,7 +17,7 @@ type V1 struct {
 // NewV1 returns the V1 for packets sent to the owner of a public key.
 func NewV1(key [32]byte, k Kernel) *V1 {
 	key[1] = 0
-	first := binary.LittleEndian.Uint32(key[:]) ^ dataType | v1Marker
+	first := le.Uint32(key[:]) ^ dataType | v1Marker
 	return &V1{mask: key, first: first, vector: k.vector()}
 }
 
@@ -32,10 +30,14 @@ func (m *V1) Encode(packets [][]byte, noise []byte) int {
 	}
 	k0, k1, k2, k3 := m.words()
 	for i, p := range packets {
-		if len(p) < minSize || binary.LittleEndian.Uint32(p) != dataType {
+		if len(p) < minSize {
 			return i
 		}
-		xorWord(p[0:8], k0|v1Marker|uint64(noise[i])<<8)
+		word := le.Uint64(p)
+		if uint32(word) != dataType {
+			return i
+		}
+		le.PutUint64(p, word^k0|v1Marker|uint64(noise[i])<<8)
 		xorWord(p[8:16], k1)
 		xorWord(p[16:24], k2)
 		xorWord(p[24:32], k3)
@@ -54,11 +56,11 @@ func (m *V1) Decode(packets [][]byte) int {
 		if len(p) < minSize {
 			return i
 		}
-		word := binary.LittleEndian.Uint64(p)
+		word := le.Uint64(p)
 		if uint32(word)&v1Fixed != first {
 			return i
 		}
-		binary.LittleEndian.PutUint64(p, word&^v1Byte1^k0)
+		le.PutUint64(p, word&^v1Byte1^k0)
 		xorWord(p[8:16], k1)
 		xorWord(p[16:24], k2)
 		xorWord(p[24:32], k3)
@@ -67,10 +69,7 @@ func (m *V1) Decode(packets [][]byte) int {
 }
 
 func (m *V1) words() (k0, k1, k2, k3 uint64) {
-	le := binary.LittleEndian
 	return le.Uint64(m.mask[0:]), le.Uint64(m.mask[8:]), le.Uint64(m.mask[16:]), le.Uint64(m.mask[24:])
 }
 
-func xorWord(p []byte, mask uint64) {
-	binary.LittleEndian.PutUint64(p, binary.LittleEndian.Uint64(p)^mask)
-}
+func xorWord(p []byte, mask uint64) { le.PutUint64(p, le.Uint64(p)^mask) }

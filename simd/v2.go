@@ -1,7 +1,5 @@
 package simd
 
-import "encoding/binary"
-
 // A V2 applies LWO version 2, which masks 16 bytes of a data packet. It takes
 // 4 KiB, so share one among flows.
 type V2 struct {
@@ -31,12 +29,16 @@ func (m *V2) Encode(packets [][]byte) int {
 		return encodeV2(m, packets)
 	}
 	for i, p := range packets {
-		if len(p) < minSize || binary.LittleEndian.Uint32(p) != dataType {
+		if len(p) < minSize {
+			return i
+		}
+		w0, w1 := le.Uint64(p), le.Uint64(p[8:16])
+		if uint32(w0) != dataType {
 			return i
 		}
 		mask := &m.masks[byte(len(p))]
-		xorWord(p[0:8], binary.LittleEndian.Uint64(mask[0:]))
-		xorWord(p[8:16], binary.LittleEndian.Uint64(mask[8:]))
+		le.PutUint64(p, w0^le.Uint64(mask[:]))
+		le.PutUint64(p[8:16], w1^le.Uint64(mask[8:]))
 	}
 	return len(packets)
 }
@@ -51,12 +53,12 @@ func (m *V2) Decode(packets [][]byte) int {
 			return i
 		}
 		mask := &m.masks[byte(len(p))]
-		word := binary.LittleEndian.Uint64(p) ^ binary.LittleEndian.Uint64(mask[0:])
-		if uint32(word) != dataType {
+		w0, w1 := le.Uint64(p)^le.Uint64(mask[:]), le.Uint64(p[8:16])^le.Uint64(mask[8:])
+		if uint32(w0) != dataType {
 			return i
 		}
-		binary.LittleEndian.PutUint64(p, word)
-		xorWord(p[8:16], binary.LittleEndian.Uint64(mask[8:]))
+		le.PutUint64(p, w0)
+		le.PutUint64(p[8:16], w1)
 	}
 	return len(packets)
 }

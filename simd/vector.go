@@ -1,0 +1,30 @@
+//go:build !purego && (amd64 || arm64)
+
+package simd
+
+import (
+	"runtime"
+
+	"github.com/klauspost/cpuid/v2"
+)
+
+func haveVector() bool {
+	if runtime.GOARCH == "amd64" {
+		return cpuid.CPU.Supports(cpuid.AVX2)
+	}
+	return cpuid.CPU.Supports(cpuid.ASIMD)
+}
+
+// encodeV1 needs a byte of noise for each packet.
+//
+//go:noescape
+func encodeV1(m *V1, packets [][]byte, noise []byte) int
+
+//go:noescape
+func decodeV1(m *V1, packets [][]byte) int
+
+//go:noescape
+func encodeV2(m *V2, packets [][]byte) int
+
+//go:noescape
+func decodeV2(m *V2, packets [][]byte) int
