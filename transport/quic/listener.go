@@ -1,0 +1,217 @@
+package quic
+
+import (
+	"cmp"
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	quicgo "github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
+	"github.com/wgmux/wgmux/internal/lobby"
+	"github.com/wgmux/wgmux/internal/tlsconf"
+	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// Limits on unfinished handshakes, which quic-go ends within 10 s and cannot
+// evict. Past the first, a client must prove its address with a Retry, so
+// forged addresses cannot reach the second.
+const (
+	retryAbove    = 64
+	maxHandshakes = 1024
+)
+
+// ListenOptions configure a listener. It needs CertFile and KeyFile.
+type ListenOptions struct {
+	// CertFile and KeyFile name PEM files. A renewal needs no restart.
+	CertFile, KeyFile string
+	// Token is the bearer token that clients must present, if set.
+	Token string
+	// Site is what everyone else sees: a folder to serve, or an http or https
+	// URL to reverse-proxy. By default they get 404.
+	Site string
+	// PathMTU is the most that any path to a client carries; the default is
+	// 1500. Smaller paths are discovered.
+	PathMTU int
+	// Logger, if set, takes messages. None names a client.
+	Logger *slog.Logger
+}
+
+// Listen listens on a "host:port" address, where the host may be empty. It
+// ignores the target that a client names.
+func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
+	l := &listener{pathMTU: cmp.Or(o.PathMTU, transport.DefaultPathMTU)}
+	if l.token, err = web.ParseToken(o.Token); err != nil {
+		return nil, err
+	}
+	if l.site, err = web.Site(o.Site, o.Logger); err != nil {
+		return nil, err
+	}
+	config, err := tlsconf.Server(o.CertFile, o.KeyFile, o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	config.NextProtos = []string{http3.NextProtoH3}
+	udp, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return nil, err
+	}
+	l.socket = udp.(*net.UDPConn)
+	l.quic.Conn = &quietSocket{UDPConn: l.socket}
+	l.quic.ConnContext = l.beginHandshake
+	l.quic.VerifySourceAddress = func(net.Addr) bool { return l.handshakes.Load() >= retryAbove }
+	if l.quic.StatelessResetKey, err = resetKey(config, l.Addr()); err == nil {
+		l.conns, err = l.quic.Listen(config, newConfig(min(safePacket, packetSize(l.pathMTU, nil))))
+	}
+	if err != nil {
+		udp.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// resetKey is the same after a crash, so that the next process can tell
+// clients at their first packet that their connections are gone. It differs
+// between listeners, or one could be made to reset another's (RFC 9000, 21.11).
+func resetKey(config *tls.Config, addr netip.AddrPort) (*quicgo.StatelessResetKey, error) {
+	cert, err := config.GetCertificate(nil)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey)
+	if err != nil {
+		return nil, fmt.Errorf("the certificate's key: %w", err)
+	}
+	key, err := hkdf.Key(sha256.New, secret, nil, "wgmux stateless reset "+addr.String(), len(quicgo.StatelessResetKey{}))
+	if err != nil {
+		return nil, err
+	}
+	return (*quicgo.StatelessResetKey)(key), nil
+}
+
+type listener struct {
+	token   web.Token
+	site    http.Handler
+	pathMTU int
+
+	socket     *net.UDPConn
+	quic       quicgo.Transport
+	conns      *quicgo.Listener
+	handshakes atomic.Int32
+	lobby      lobby.Lobby
+	closing    sync.Once
+}
+
+// handshakeKey finds, in a connection's context, the func that ends its count.
+type handshakeKey struct{}
+
+func (l *listener) beginHandshake(ctx context.Context, _ *quicgo.ClientInfo) (context.Context, error) {
+	if l.handshakes.Add(1) > maxHandshakes {
+		l.handshakes.Add(-1)
+		return nil, errors.New("too many handshakes")
+	}
+	end := sync.OnceFunc(func() { l.handshakes.Add(-1) })
+	context.AfterFunc(ctx, end)
+	return context.WithValue(ctx, handshakeKey{}, end), nil
+}
+
+func (l *listener) Addr() netip.AddrPort {
+	addr := l.socket.LocalAddr().(*net.UDPAddr).AddrPort()
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
+}
+
+func (l *listener) Close() error {
+	l.closing.Do(func() {
+		// A deadline would also cut short the goodbyes of many healthy connections.
+		stuck := time.AfterFunc(10*closeTimeout, func() { l.socket.Close() })
+		defer stuck.Stop()
+		l.conns.Close()
+		l.lobby.Close()
+		l.quic.Close()
+		l.socket.Close()
+	})
+	return nil
+}
+
+func (l *listener) Serve(accept transport.Acceptor) error {
+	defer l.lobby.Wait()
+	defer l.Close()
+	for {
+		conn, err := l.conns.Accept(context.Background())
+		if errors.Is(err, quicgo.ErrServerClosed) {
+			return net.ErrClosed
+		} else if err != nil {
+			return explain(err)
+		}
+		conn.Context().Value(handshakeKey{}).(func())()
+		v := &visitor{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
+		v.guest = l.lobby.Enter(func() { hangUp(conn) })
+		go v.serve()
+	}
+}
+
+// A visitor is one connection, which may open one tunnel.
+type visitor struct {
+	listener  *listener
+	conn      *quicgo.Conn
+	guest     *lobby.Guest
+	accept    transport.Acceptor
+	settings  func(context.Context) (settings, error)
+	tunnelled atomic.Bool
+}
+
+func (v *visitor) serve() {
+	defer v.guest.Leave()
+	defer hangUp(v.conn)
+	server := &http3.Server{
+		Handler:         v,
+		EnableDatagrams: true,
+		MaxHeaderBytes:  web.MaxHeaderBytes,
+		Logger:          slog.New(slog.DiscardHandler),
+	}
+	h3, err := server.NewRawServerConn(v.conn)
+	if err != nil {
+		return
+	}
+	for {
+		stream, err := v.conn.AcceptStream(context.Background())
+		if err != nil {
+			return
+		}
+		go h3.HandleRequestStream(stream)
+	}
+}
+
+func (v *visitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !v.listener.token.Admits(r) || r.Method != http.MethodConnect || r.Proto != protocol || !strings.HasPrefix(r.URL.Path, pathPrefix) {
+		v.listener.site.ServeHTTP(w, r)
+		return
+	}
+	if peer, err := v.settings(r.Context()); err != nil || !peer.datagrams || v.tunnelled.Swap(true) {
+		http.Error(w, "one tunnel a connection, with HTTP datagrams", http.StatusBadRequest)
+		return
+	}
+	w.Header().Set(http3.CapsuleProtocolHeader, "?1")
+	w.WriteHeader(http.StatusOK)
+	if http.NewResponseController(w).Flush() != nil {
+		return
+	}
+	stream := w.(http3.HTTPStreamer).HTTPStream()
+	t := newTunnel(v.conn, stream.StreamID(), v.listener.pathMTU)
+	go t.watch(stream)
+	v.guest.Serve(t, v.accept)
+}

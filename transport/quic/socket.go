@@ -1,0 +1,94 @@
+package quic
+
+import (
+	"errors"
+	"net"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/net/ipv4"
+
+	"github.com/wgmux/wgmux/internal/udpio"
+)
+
+// A quietSocket keeps quic-go from printing a warning where the system allows
+// less buffer than it wants, which is most places without root.
+//
+// quic-go sets the read buffer and then the write buffer, and checks the
+// results only if it can get at the descriptor. So that is withheld until then.
+type quietSocket struct {
+	*net.UDPConn
+	sized atomic.Bool
+}
+
+func (s *quietSocket) SetReadBuffer(bytes int) error {
+	_ = s.UDPConn.SetReadBuffer(bytes)
+	return nil
+}
+
+func (s *quietSocket) SetWriteBuffer(bytes int) error {
+	_ = s.UDPConn.SetWriteBuffer(bytes)
+	forceBuffers(s.UDPConn, bytes)
+	s.sized.Store(true)
+	return nil
+}
+
+func (s *quietSocket) SyscallConn() (syscall.RawConn, error) {
+	if !s.sized.Load() {
+		return nil, errors.New("quic-go asked for the socket before it set the buffers")
+	}
+	return s.UDPConn.SyscallConn()
+}
+
+// A connectedSocket lets quic-go use a connected socket, with batches and GSO.
+// Such a socket takes no destination, and reports ICMP errors.
+type connectedSocket struct {
+	quietSocket
+	batches     *ipv4.PacketConn
+	established atomic.Bool
+}
+
+func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
+	return &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, batches: ipv4.NewPacketConn(udp)}
+}
+
+// survives lets a rejection end a dial, but not a path that has worked: ICMP is
+// easy to forge. "Too big" is the usual answer to a probe for the path's MTU.
+func (s *connectedSocket) survives(err error) bool {
+	return err != nil && (errors.Is(err, syscall.EMSGSIZE) || s.established.Load() && udpio.Rejected(err))
+}
+
+func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
+	for {
+		if n, err := s.batches.ReadBatch(messages, flags); !s.survives(err) {
+			return n, err
+		}
+	}
+}
+
+func (s *connectedSocket) ReadFrom(p []byte) (int, net.Addr, error) {
+	for {
+		if n, from, err := s.UDPConn.ReadFrom(p); !s.survives(err) {
+			return n, from, err
+		}
+	}
+}
+
+func (s *connectedSocket) WriteMsgUDP(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err error) {
+	n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
+	if s.established.Load() && udpio.Rejected(err) { // about an earlier packet
+		n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
+	}
+	if s.survives(err) {
+		return len(p), len(oob), nil
+	}
+	return n, oobn, err
+}
+
+func (s *connectedSocket) WriteTo(p []byte, _ net.Addr) (int, error) {
+	n, err := s.Write(p)
+	if s.survives(err) {
+		return len(p), nil
+	}
+	return n, err
+}

@@ -1,0 +1,153 @@
+package quic
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	quicgo "github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/quicvarint"
+
+	"github.com/wgmux/wgmux/internal/backlog"
+	"github.com/wgmux/wgmux/transport"
+)
+
+const (
+	// quic-go keeps only 128 received datagrams, and acknowledges those that
+	// it drops. This many more can wait while a batch is being delivered.
+	maxReceived = 1024
+	maxBatch    = 64
+)
+
+// A tunnel is a CONNECT-UDP request that has a connection's datagrams to
+// itself. Client and relay share it.
+type tunnel struct {
+	conn    *quicgo.Conn
+	quarter uint64 // the request's stream ID over four
+	// margin and maxRoom lower quic-go's idea of the largest datagram.
+	margin, maxRoom int
+	failure         atomic.Pointer[error]
+
+	queue backlog.Queue
+	// These belong to the queue's writer.
+	taken    transport.Batch
+	splitter splitter
+}
+
+func newTunnel(conn *quicgo.Conn, id quicgo.StreamID, pathMTU int) *tunnel {
+	t := &tunnel{conn: conn, quarter: uint64(id / 4), maxRoom: packetSize(pathMTU, conn.RemoteAddr()) - packetOverhead}
+	t.splitter.prefix = quicvarint.Append(nil, t.quarter)
+	return t
+}
+
+// watch ends the tunnel with its request. Capsules are skipped.
+func (t *tunnel) watch(request io.Reader) {
+	_, _ = io.Copy(io.Discard, request)
+	// If the whole connection is ending, it soon has a better reason.
+	select {
+	case <-t.conn.Context().Done():
+		_ = t.fail(explain(context.Cause(t.conn.Context())))
+	case <-time.After(closeTimeout):
+		_ = t.fail(errors.New("the other end closed the tunnel"))
+	}
+}
+
+func (t *tunnel) Send(packets [][]byte) error {
+	if failure := t.failure.Load(); failure != nil {
+		return *failure
+	}
+	// quic-go waits whenever congestion control does, so a goroutine calls it.
+	if t.queue.Add(packets) {
+		go t.drain()
+	}
+	return nil
+}
+
+func (t *tunnel) drain() {
+	var err error
+	emit := func(datagram []byte) bool {
+		err = t.conn.SendDatagram(datagram)
+		return err == nil
+	}
+	for t.queue.Take(&t.taken) {
+		room := t.room()
+		for _, p := range t.taken.Packets {
+			if t.splitter.split(p, room, emit) {
+				continue
+			}
+			t.queue.Drop()
+			// The limit falls when the peer changes address.
+			if _, shrunk := errors.AsType[*quicgo.DatagramTooLargeError](err); err != nil && !shrunk {
+				_ = t.fail(explain(err))
+				return
+			}
+		}
+	}
+}
+
+// oversize is never sent. Its refusal is the one way to learn quic-go's limit.
+var oversize [1 << 16]byte
+
+// room returns the size of the largest datagram, which grows with discovery.
+func (t *tunnel) room() int {
+	if refusal, ok := errors.AsType[*quicgo.DatagramTooLargeError](t.conn.SendDatagram(oversize[:])); ok {
+		return min(int(refusal.MaxDatagramPayloadSize), t.maxRoom) - t.margin
+	}
+	return t.maxRoom // sending will fail, and say why
+}
+
+func (t *tunnel) Receive(deliver func([][]byte)) error {
+	received := make(chan []byte, maxReceived)
+	go t.collect(received)
+	batch := make([][]byte, 0, maxBatch)
+	for p := range received {
+		batch = append(batch[:0], p)
+		for len(batch) < maxBatch && len(received) > 0 {
+			batch = append(batch, <-received)
+		}
+		if t.failure.Load() == nil {
+			deliver(batch)
+		}
+	}
+	return *t.failure.Load()
+}
+
+// collect exists because quic-go gives one datagram a call, and cannot be
+// asked whether another is waiting.
+func (t *tunnel) collect(received chan<- []byte) {
+	defer close(received)
+	var fragments joiner
+	for {
+		datagram, err := t.conn.ReceiveDatagram(context.Background())
+		if err != nil {
+			_ = t.fail(explain(err))
+			return
+		}
+		if quarter, n, err := quicvarint.Parse(datagram); err == nil && quarter == t.quarter {
+			if p := fragments.join(datagram[n:]); len(p) > 0 {
+				received <- p
+			}
+		}
+	}
+}
+
+// Dropped serves [transport.DropCounter].
+func (t *tunnel) Dropped() uint64 { return t.queue.Dropped() }
+
+func (t *tunnel) Close() error {
+	_ = t.fail(net.ErrClosed)
+	return nil
+}
+
+// fail ends the connection, and returns the first reason that was given.
+func (t *tunnel) fail(err error) error {
+	if t.failure.CompareAndSwap(nil, &err) {
+		go hangUp(t.conn) // which waits for the socket
+	}
+	return *t.failure.Load()
+}
+
+func hangUp(conn *quicgo.Conn) { _ = conn.CloseWithError(noError, "") }
