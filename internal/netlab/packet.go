@@ -1,0 +1,70 @@
+package netlab
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/wgmux/wgmux/firewall"
+)
+
+// IP protocol numbers.
+const (
+	hopByHop = 0
+	tcp      = 6
+	udp      = 17
+	icmpv6   = 58
+)
+
+// A Packet is an IP packet that a [Recorder] saw.
+type Packet struct {
+	Protocol uint8          // the IP protocol number
+	From, To netip.AddrPort // ports are zero except for TCP and UDP
+	Payload  []byte         // the start of what follows the UDP header, or else the IP headers
+}
+
+func (p Packet) String() string {
+	return fmt.Sprintf("%v > %v protocol %d [% x]", p.From, p.To, p.Protocol, p.Payload[:min(len(p.Payload), 16)])
+}
+
+// Leaks returns the packets that are neither IPv6 neighbour discovery nor for
+// one of the allowed endpoints.
+func Leaks(packets []Packet, allowed ...firewall.Endpoint) []Packet {
+	return slices.DeleteFunc(slices.Clone(packets), func(p Packet) bool {
+		switch p.Protocol {
+		case udp:
+			return slices.Contains(allowed, firewall.Endpoint{Addr: p.To, Protocol: firewall.UDP})
+		case tcp:
+			return slices.Contains(allowed, firewall.Endpoint{Addr: p.To, Protocol: firewall.TCP})
+		case icmpv6: // solicitations, advertisements, and the multicast reports they need
+			return len(p.Payload) > 0 && slices.Contains([]byte{131, 133, 135, 136, 143}, p.Payload[0])
+		}
+		return false
+	})
+}
+
+// parsePacket keeps whatever it can read: what it cannot still counts as a leak.
+func parsePacket(b []byte) Packet {
+	var p Packet
+	var from, to netip.Addr
+	switch {
+	case len(b) >= 20 && b[0]>>4 == 4:
+		from, to, p.Protocol = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:])), b[9]
+		b = b[min(len(b), 4*int(b[0]&15)):]
+	case len(b) >= 40 && b[0]>>4 == 6:
+		from, to, p.Protocol = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:])), b[6]
+		if b = b[40:]; p.Protocol == hopByHop && len(b) >= 8 {
+			p.Protocol, b = b[0], b[min(len(b), 8+8*int(b[1])):]
+		}
+	}
+	var fromPort, toPort uint16
+	if (p.Protocol == tcp || p.Protocol == udp) && len(b) >= 8 {
+		fromPort, toPort = binary.BigEndian.Uint16(b), binary.BigEndian.Uint16(b[2:])
+		if p.Protocol == udp {
+			b = b[8:]
+		}
+	}
+	p.From, p.To, p.Payload = netip.AddrPortFrom(from, fromPort), netip.AddrPortFrom(to, toPort), slices.Clone(b)
+	return p
+}
