@@ -1,0 +1,83 @@
+package wasm
+
+import "time"
+
+// What a flow may send. A packet counts with its headers, so that small ones
+// are not free.
+const (
+	headerSize = 48 // IPv6 and UDP
+	multiple   = 4
+	maxSaved   = 64 << 10 // from one call to the next, so that no flood can be saved up
+
+	allowance     = 16 << 10 // for handshakes and decoys
+	allowanceRate = 2 << 10  // a second
+)
+
+// A budget ties a flow's traffic to WireGuard's, so that the congestion control
+// of what is tunnelled still governs it.
+//
+// A relay's flow is a stranger's until WireGuard has something for it. The
+// address may be forged, so it is sent no more than it has sent.
+type budget struct {
+	established bool
+	outward     int // bytes that may be sent
+	inward      int // bytes that may be delivered to WireGuard
+
+	spare    int // what is left of the allowance
+	refilled time.Time
+}
+
+func sizeOf(packets [][]byte) int {
+	size := len(packets) * headerSize
+	for _, p := range packets {
+		size += len(p)
+	}
+	return size
+}
+
+func (b *budget) establish() { b.established = true }
+
+// given counts packets from WireGuard.
+func (b *budget) given(size int) {
+	b.establish()
+	b.outward += multiple * size
+}
+
+// received counts datagrams from the network.
+func (b *budget) received(size int) {
+	if b.inward += multiple * size; !b.established {
+		b.outward += size
+	}
+}
+
+// spend reports whether a packet may pass, and if so counts it.
+func (b *budget) spend(inward bool, length int) bool {
+	size, balance := length+headerSize, &b.outward
+	if inward {
+		balance = &b.inward
+	}
+	if size <= *balance {
+		*balance -= size
+		return true
+	}
+	return !inward && b.established && b.spendAllowance(size)
+}
+
+// spendAllowance reads the clock, which a module within its multiple never causes.
+func (b *budget) spendAllowance(size int) bool {
+	const perByte = time.Second / allowanceRate
+	now := time.Now()
+	if earned := now.Sub(b.refilled) / perByte; earned >= time.Duration(allowance-b.spare) {
+		b.spare, b.refilled = allowance, now
+	} else {
+		b.spare, b.refilled = b.spare+int(earned), b.refilled.Add(earned*perByte)
+	}
+	if size > b.outward+b.spare {
+		return false
+	}
+	b.outward, b.spare = 0, b.spare-(size-b.outward)
+	return true
+}
+
+// settle ends a call.
+func (b *budget) settle() { b.outward, b.inward = min(b.outward, maxSaved), min(b.inward, maxSaved) }

@@ -1,0 +1,3 @@
+package meter
+
+func (m *module) spend(f *function) error { return nil }

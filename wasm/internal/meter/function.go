@@ -1,0 +1,165 @@
+package meter
+
+// How fuel is charged. A run is the code between two places where control can
+// arrive. A long run pays for itself when it starts. Short ones are paid for,
+// whether they run or not, on entry to the loop or function around them. So
+// nothing runs unpaid. The balance is tested on those entries and before a
+// bulk operation. Between tests, code only moves forward through the
+// functions that are on the stack, whose total size the stack limit bounds.
+const (
+	longRun    = 12 // in fuel
+	priceEntry = 4  // for the test itself, and so that an empty loop is not free
+	minFrame   = 64
+)
+
+// A function is a body that is being rewritten.
+type function struct {
+	module *module
+	locals int // its own, with parameters; two more are added
+
+	code    []byte   // so far, without the charges
+	charges []charge // in order of position
+	open    []int    // for each open block, the charge that pays for its short runs
+	run     charge
+
+	size, calls, edges int
+}
+
+// A charge is fuel to take at a position in the code.
+type charge struct {
+	position int
+	price    int
+	test     bool
+}
+
+func (m *module) readCode(r *reader) []byte {
+	n := r.count("bodies", maxFunctions)
+	if n != len(m.functions) {
+		r.failf("it has %d bodies for %d functions", n, len(m.functions))
+	}
+	out := appendUnsigned(nil, uint32(n))
+	for i := 0; i < n && r.err == nil; i++ {
+		body := &reader{rest: r.bytes(r.u32())}
+		f := function{module: m, locals: m.params[m.functions[i]]}
+		out = appendSized(out, f.rewrite(body))
+		if err := body.finish(); err != nil {
+			r.failf("function %d: %w", i, err)
+		} else if err := m.spend(&f); err != nil {
+			r.failf("function %d: %w", i, err)
+		}
+	}
+	return out
+}
+
+func (f *function) rewrite(r *reader) []byte {
+	out := f.copyLocals(r)
+	f.enter()
+	for len(f.open) > 0 && r.err == nil {
+		op := r.byte()
+		f.run.price += f.copyInstruction(r, op)
+		f.size++
+		f.follow(op)
+	}
+	return f.appendCode(out)
+}
+
+func (f *function) copyLocals(r *reader) []byte {
+	groups := r.count("groups of locals", maxLocals)
+	out := appendUnsigned(nil, uint32(groups+2))
+	for range groups {
+		n := r.count("more locals", maxLocals-f.locals)
+		out = append(appendUnsigned(out, uint32(n)), r.valueType())
+		f.locals += n
+	}
+	return append(out, 1, typeI64, 1, typeI32)
+}
+
+// The added locals: the stack that is left to callees, and a bulk operation's length.
+func (f *function) stackLocal() uint32  { return uint32(f.locals) }
+func (f *function) lengthLocal() uint32 { return uint32(f.locals + 1) }
+
+// follow tracks blocks and runs past the instruction that was just copied.
+func (f *function) follow(op byte) {
+	switch op {
+	case opBlock:
+		f.open = append(f.open, f.payer())
+		f.edges++
+	case opLoop:
+		f.endRun()
+		f.enter()
+		f.edges += 3
+	case opIf:
+		f.endRun()
+		f.open = append(f.open, f.payer())
+		f.edges += 3
+	case opElse:
+		f.endRun()
+	case opEnd:
+		f.endRun()
+		f.open = f.open[:len(f.open)-1]
+	case opCall, opCallIndirect:
+		// The caller gives the stack back, since a callee has many ways out.
+		f.emit(opLocalGet)
+		f.emitIndex(f.stackLocal())
+		f.emit(opGlobalSet, f.module.stack())
+		f.calls++
+	}
+}
+
+func (f *function) payer() int { return f.open[len(f.open)-1] }
+
+// enter opens a function or a loop.
+func (f *function) enter() {
+	f.open = append(f.open, len(f.charges))
+	f.charges = append(f.charges, charge{position: len(f.code), price: priceEntry, test: true})
+}
+
+func (f *function) endRun() {
+	if payer := &f.charges[f.payer()]; f.run.price < longRun || f.run.position == payer.position {
+		payer.price += f.run.price
+	} else {
+		f.charges = append(f.charges, f.run)
+	}
+	f.run = charge{position: len(f.code)}
+}
+
+// chargeLength takes fuel for the length that is on top of the operand stack.
+func (f *function) chargeLength() {
+	f.emit(opLocalTee)
+	f.emitIndex(f.lengthLocal())
+	f.emit(opGlobalGet, f.module.fuel(), opLocalGet)
+	f.emitIndex(f.lengthLocal())
+	f.emit(opI64ExtendU, opI64Const, bulkShift, opI64ShrU, opI64Sub, opGlobalSet, f.module.fuel())
+	f.emit(opGlobalGet, f.module.fuel())
+	f.emit(trapIfNegative...)
+	f.edges += 8 // with the loop that the runtime makes of a fill
+}
+
+var trapIfNegative = []byte{opI64Const, 0, opI64LtS, opIf, typeEmpty, opUnreachable, opEnd}
+
+// appendCode appends the code with its charges.
+func (f *function) appendCode(out []byte) []byte {
+	fuel, stack := f.module.fuel(), f.module.stack()
+	// Any instruction may leave a value that needs a slot in the native frame.
+	frame := uint32(minFrame + f.locals + f.size)
+	out = appendSigned(append(out, opGlobalGet, stack, opI64Const), frame)
+	out = appendUnsigned(append(out, opI64Sub, opLocalTee), f.stackLocal())
+	out = append(out, opGlobalSet, stack)
+
+	done := 0
+	for i, c := range f.charges {
+		out, done = append(out, f.code[done:c.position]...), c.position
+		out = appendSigned(append(out, opGlobalGet, fuel, opI64Const), uint32(c.price))
+		if out = append(out, opI64Sub, opGlobalSet, fuel); !c.test {
+			continue
+		}
+		if out = append(out, opGlobalGet, fuel); i == 0 {
+			out = append(out, opGlobalGet, stack, opI64Or)
+		}
+		out = append(out, trapIfNegative...)
+	}
+	return append(out, f.code[done:]...)
+}
+
+func (f *function) emit(code ...byte)  { f.code = append(f.code, code...) }
+func (f *function) emitIndex(i uint32) { f.code = appendUnsigned(f.code, i) }

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/wgmux/wgmux/wasm/guest"
+)
+
+const (
+	channel           = 0x4000 // the first that TURN allows
+	channelHeaderSize = 4
+	rtpHeaderSize     = 12
+	rtpVersion        = 2 << 6
+	payloadType       = 96 // the first dynamic one, which browsers give to video
+
+	minPacket = 32 // WireGuard's smallest
+	// A frame ends after a packet this short, or after so many long ones.
+	shortPacket     = 1000
+	packetsPerFrame = 16
+)
+
+// A stream is one direction's RTP state (RFC 3550).
+type stream struct {
+	source, origin uint32
+	sequence       uint16
+	timestamp      uint32
+	leftInFrame    int
+}
+
+func newStream() stream {
+	var b [10]byte
+	guest.Random(b[:])
+	return stream{source: binary.BigEndian.Uint32(b[:]), origin: binary.BigEndian.Uint32(b[4:]), sequence: binary.BigEndian.Uint16(b[8:])}
+}
+
+func (s *stream) channelData(f *guest.Flow, packet []byte) []byte {
+	if s.leftInFrame == 0 {
+		const ticksPerMillisecond = 90
+		s.leftInFrame, s.timestamp = packetsPerFrame, s.origin+uint32(time.Now().UnixMilli())*ticksPerMillisecond
+	}
+	var marker byte
+	if s.leftInFrame--; s.leftInFrame == 0 || len(packet) < shortPacket {
+		s.leftInFrame, marker = 0, 0x80
+	}
+	s.sequence++
+
+	d := f.Alloc(channelHeaderSize + rtpHeaderSize + len(packet))
+	binary.BigEndian.PutUint32(d, channel<<16|uint32(len(d)-channelHeaderSize))
+	d[4], d[5] = rtpVersion, marker|payloadType
+	binary.BigEndian.PutUint16(d[6:], s.sequence)
+	binary.BigEndian.PutUint32(d[8:], s.timestamp)
+	binary.BigEndian.PutUint32(d[12:], s.source)
+	mask(packet)
+	copy(d[channelHeaderSize+rtpHeaderSize:], packet)
+	return d
+}
+
+func parseChannelData(d []byte) (packet []byte, ok bool) {
+	if len(d) < channelHeaderSize+rtpHeaderSize || d[4] != rtpVersion ||
+		binary.BigEndian.Uint32(d) != channel<<16|uint32(len(d)-channelHeaderSize) {
+		return nil, false
+	}
+	return d[channelHeaderSize+rtpHeaderSize:], true
+}
+
+// mask makes a packet look as random as encrypted media, and undoes itself. It
+// covers WireGuard's header, and the end of a handshake, which is mostly zeros,
+// with ciphertext from the packet itself.
+func mask(p []byte) {
+	xor16(p, p[16:])
+	if len(p) >= 64 {
+		xor16(p[len(p)-16:], p[32:])
+	}
+}
+
+func xor16(dst, src []byte) {
+	le := binary.LittleEndian
+	le.PutUint64(dst, le.Uint64(dst)^le.Uint64(src))
+	le.PutUint64(dst[8:], le.Uint64(dst[8:])^le.Uint64(src[8:]))
+}
