@@ -113,17 +113,23 @@ func (c *Conn) Dropped() uint64 { return c.queue.Dropped() }
 
 // Close discards the backlog and closes the socket.
 func (c *Conn) Close() error {
-	_ = c.fail(net.ErrClosed)
+	if closed := net.ErrClosed; c.failure.Swap(&closed) == nil {
+		c.hangUp()
+	}
 	return nil
 }
 
 // fail ends the stream, and returns the first reason that was given.
 func (c *Conn) fail(err error) error {
 	if err = explain(err); c.failure.CompareAndSwap(nil, &err) {
-		c.socket.Close()
-		c.top.Close()
+		c.hangUp()
 	}
 	return *c.failure.Load()
+}
+
+func (c *Conn) hangUp() {
+	c.socket.Close() // first, so that no layer can wait for it
+	c.top.Close()
 }
 
 // explain also leaves the addresses out, since a relay must not log them.
@@ -132,8 +138,8 @@ func explain(err error) error {
 		err = op.Err
 	}
 	switch {
-	case errors.Is(err, net.ErrClosed):
-		return net.ErrClosed
+	case errors.Is(err, net.ErrClosed): // by a layer or a listener, not by Close
+		return errors.New("the connection was closed")
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the other end, or a proxy on the way, closed the connection")
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -138,7 +138,9 @@ func (t *tunnel) collect(received chan<- []byte) {
 func (t *tunnel) Dropped() uint64 { return t.queue.Dropped() }
 
 func (t *tunnel) Close() error {
-	_ = t.fail(net.ErrClosed)
+	if closed := net.ErrClosed; t.failure.Swap(&closed) == nil {
+		go hangUp(t.conn)
+	}
 	return nil
 }
 

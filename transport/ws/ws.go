@@ -42,7 +42,7 @@ func (m *messages) Read(p []byte) (n int, err error) {
 	for n == 0 && err == nil {
 		if m.current == nil {
 			_, m.current, err = m.conn.Reader(context.Background())
-		} else if n, err = m.current.Read(p); err == io.EOF {
+		} else if n, err = m.current.Read(p); errors.Is(err, io.EOF) {
 			m.current, err = nil, nil
 		}
 	}

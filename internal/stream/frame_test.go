@@ -1,0 +1,43 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"testing"
+)
+
+// A trickle gives at most step bytes a read.
+type trickle struct {
+	io.Reader
+	step int
+}
+
+func (t trickle) Read(p []byte) (int, error) { return t.Reader.Read(p[:min(len(p), t.step)]) }
+
+func FuzzFrames(f *testing.F) {
+	f.Add([]byte{0, 1, 'a', 0, 0, 0, 2, 'b', 'c', 0, 9, 'd'}, uint16(0))
+	f.Add(bytes.Repeat([]byte{0xff}, 3*(1<<16+1)), uint16(999))
+	f.Add(bytes.Repeat(appendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1))
+	f.Fuzz(func(t *testing.T, input []byte, step uint16) {
+		var want, got [][]byte
+		for b := input; len(b) >= 2 && len(b) >= 2+int(b[0])<<8+int(b[1]); {
+			size := int(b[0])<<8 + int(b[1])
+			if size > 0 {
+				want = append(want, b[2:2+size])
+			}
+			b = b[2+size:]
+		}
+		err := readFrames(trickle{bytes.NewReader(input), int(step) + 1}, func(packets [][]byte) {
+			for i, p := range packets {
+				got = append(got, bytes.Clone(p))
+				clear(p)
+				packets[i] = nil
+			}
+		})
+		if !errors.Is(err, io.EOF) || !slices.EqualFunc(got, want, bytes.Equal) {
+			t.Fatalf("got %d packets and %v, want %d and EOF", len(got), err, len(want))
+		}
+	})
+}
