@@ -1,0 +1,168 @@
+package relay
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// A flow is one path from a client. This file follows the uplink.
+type flow struct {
+	transport.Flow
+	relay *Relay
+
+	client atomic.Pointer[client] // nil until a packet earns one, and once closed
+	index  indexCache
+	active atomic.Bool // since the last sweep
+
+	closed bool
+	idle   int // sweeps
+	path   path
+}
+
+// An indexCache holds the receiver index of the last data that took the slow
+// path. More data for that index needs no further thought.
+type indexCache struct{ tagged atomic.Uint64 }
+
+func (c *indexCache) set(index uint32) { c.tagged.Store(1<<32 | uint64(index)) }
+
+func (c *indexCache) clear() { c.tagged.Store(0) }
+
+func (c *indexCache) covers(packets [][]byte) bool {
+	tagged := c.tagged.Load()
+	return tagged != 0 && wire.AllData(packets, uint32(tagged))
+}
+
+func (r *Relay) accept(f transport.Flow, first [][]byte) transport.Receiver {
+	accepted := &flow{Flow: f, relay: r}
+	if accepted.Deliver(first); accepted.client.Load() == nil {
+		return nil
+	}
+	return accepted
+}
+
+// Deliver takes a batch from the client.
+func (f *flow) Deliver(packets [][]byte) {
+	if f.forward(packets) {
+		return
+	}
+	for i := range packets {
+		if one := packets[i : i+1]; !f.forward(one) {
+			f.inspect(one[0])
+		}
+	}
+}
+
+// forward is the fast path, and reports whether it applied.
+func (f *flow) forward(packets [][]byte) bool {
+	c := f.client.Load()
+	if c == nil || !f.index.covers(packets) {
+		return false
+	}
+	f.touch()
+	c.send(packets...)
+	return true
+}
+
+func (f *flow) touch() {
+	if !f.active.Load() {
+		f.active.Store(true)
+	}
+}
+
+// inspect does its cryptography before it takes the relay's lock.
+func (f *flow) inspect(p []byte) {
+	r, kind := f.relay, wire.Classify(p)
+	var message control.Message
+	plausible := kind != wire.Junk
+	switch kind {
+	case wire.Control:
+		message, plausible = r.box.Open(p)
+		plausible = plausible && (message.Handshake == nil || r.addressed(message.Handshake))
+	case wire.Initiation:
+		plausible = r.addressed(p)
+	case wire.Response, wire.Cookie:
+		// These answer the server, which has said nothing to a stranger.
+		plausible = f.client.Load() != nil
+	}
+	if !plausible {
+		r.junk.Add(1)
+		return
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case f.closed:
+	case kind != wire.Control:
+		r.uplink(f, kind, p)
+	case message.Kind == control.Join:
+		r.join(f, message, len(p))
+	}
+}
+
+func (r *Relay) addressed(initiation []byte) bool {
+	return r.serverMAC == nil || r.serverMAC.Valid(initiation)
+}
+
+// uplink forwards one of WireGuard's own messages.
+func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
+	c := f.client.Load()
+	if kind == wire.Data && (c == nil || c.session == nil) {
+		// A session's data from a new address, be it a NAT's doing or an
+		// observer's, must not make WireGuard roam to another socket.
+		if owner := r.owners[wire.Receiver(p)]; owner != nil {
+			owner.send(p)
+			return
+		}
+	}
+	if c == nil {
+		if c = r.newClient(); c == nil {
+			return
+		}
+		c.attach(f)
+		c.downlink.Store(f)
+	}
+	f.touch()
+	switch {
+	case kind == wire.Data:
+		f.index.set(wire.Receiver(p))
+		if c.session != nil && c.answered() && c.downlink.Load() == f {
+			r.own(c, wire.Receiver(p))
+		}
+	case kind == wire.Response && c.answered():
+		r.keys.remember(c.key, wire.Sender(p))
+	case kind == wire.Initiation && c.session != nil:
+		c.initiate(f, p, bare)
+		return
+	}
+	c.send(p)
+}
+
+// Closed takes the listener's word that the flow has ended.
+func (f *flow) Closed() {
+	f.relay.mu.Lock()
+	defer f.relay.mu.Unlock()
+	f.relay.closeFlow(f)
+}
+
+// closeFlow leaves a session in place for the client's next path.
+func (r *Relay) closeFlow(f *flow) {
+	f.closed = true
+	f.Close()
+	c := f.client.Swap(nil)
+	if c == nil {
+		return
+	}
+	c.downlink.CompareAndSwap(f, nil)
+	c.flows = slices.DeleteFunc(c.flows, func(other *flow) bool { return other == f })
+	if c.session == nil {
+		r.drop(c)
+	}
+}
+
+// send ignores errors: the listener reports a flow that has ended.
+func (f *flow) send(packets ...[]byte) { _ = f.Send(packets) }

@@ -1,0 +1,235 @@
+package relay
+
+import (
+	"bytes"
+	"crypto/rand"
+	"math"
+	mathrand "math/rand/v2"
+	"slices"
+
+	"golang.zx2c4.com/wireguard/replay"
+
+	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/wire"
+)
+
+// maxPaths is the most flows that a session keeps. The oldest spare one goes.
+const maxPaths = 16
+
+// A session is what the relay knows of a client that shares its secret. It is
+// admitted once WireGuard has answered that client; until then the relay is
+// silent, so a replayed join learns nothing.
+type session struct {
+	id      control.SessionID
+	seen    replay.Filter
+	newest  uint64 // the highest sequence number so far
+	floor   uint64 // numbers up to here are stale
+	moved   uint64 // the join that last asked for the downlink
+	sent    uint64
+	indices wire.Indices // the keys of Relay.owners that lead here
+
+	// WireGuard answers only the first copy of an initiation, so the relay
+	// forwards one, and keeps the response for the other paths.
+	initiation, response []byte
+}
+
+// A path is what a session knows of one of its flows.
+type path struct {
+	id        uint32
+	challenge control.Challenge
+	seq       uint64   // of the newest join here
+	size      int      // of that join: an ack is no larger
+	brought   wrapping // how the unanswered initiation came by, if it did
+}
+
+// A wrapping is how an initiation travelled, and so how its response will.
+type wrapping uint8
+
+const (
+	none wrapping = iota
+	bare
+	joined
+)
+
+func (s *session) fresh(seq uint64) bool {
+	if seq <= s.floor || !s.seen.ValidateCounter(seq, math.MaxUint64) {
+		return false
+	}
+	s.newest = max(s.newest, seq)
+	return true
+}
+
+// admit shuts out the messages from before a restart, which the window has not seen.
+func (s *session) admit() { s.floor = s.newest }
+
+func (r *Relay) join(f *flow, m control.Message, size int) {
+	c := r.sessionFor(f, m)
+	if c == nil {
+		return
+	}
+	s := c.session
+	f.touch()
+	c.setKey(m.ClientKey)
+	if f.path.seq == 0 {
+		rand.Read(f.path.challenge[:])
+	}
+	f.path.id, f.path.seq, f.path.size = m.Path, m.Seq, size
+	if m.Challenge == f.path.challenge && m.Seq > s.moved {
+		s.moved = m.Seq
+		if c.downlink.Swap(f) != f {
+			f.index.clear() // so that its next data claims the index
+		}
+	}
+	var response []byte
+	if m.Handshake != nil {
+		response = c.initiate(f, m.Handshake, joined)
+	}
+	if c.answered() {
+		r.ack(c, f, response)
+	}
+}
+
+// sessionFor makes f a path of m's session, and returns that session's client.
+// It returns nil if m is to be ignored.
+func (r *Relay) sessionFor(f *flow, m control.Message) *client {
+	own, c := f.client.Load(), r.sessions[m.Session]
+	if own != nil && own.session != nil && own != c {
+		return nil
+	}
+	s := &session{id: m.Session}
+	if c != nil {
+		s = c.session
+	}
+	if !s.fresh(m.Seq) {
+		r.stats.Replayed++
+		return nil
+	}
+	switch {
+	case own != nil && own == c:
+		return c
+	case own != nil && own.answered():
+		// Data came ahead of the join, and WireGuard has roamed to its socket.
+		if c == nil || !c.answered() {
+			s.admit()
+		}
+		r.transplant(s, c, own)
+		return own
+	case own != nil:
+		own.flows = nil
+		f.client.Store(nil)
+		if c == nil {
+			// WireGuard may have roamed here, but nothing shows whose flow it is.
+			c = own
+			c.downlink.Store(nil)
+		} else {
+			r.drop(own)
+		}
+	case c == nil:
+		if c = r.newClient(); c == nil {
+			return nil
+		}
+	}
+	c.session, r.sessions[s.id] = s, c
+	r.addPath(c, f)
+	return c
+}
+
+// transplant moves s from one socket, if it has one, to another.
+func (r *Relay) transplant(s *session, from, to *client) {
+	if from != nil {
+		if from.answered() {
+			to.downlink.Store(from.downlink.Load())
+		}
+		flows := from.flows
+		from.flows = nil
+		r.drop(from)
+		to.session = s
+		for _, f := range flows {
+			r.addPath(to, f)
+		}
+	}
+	to.session, r.sessions[s.id] = s, to
+	for _, index := range s.indices {
+		r.owners[index] = to
+	}
+}
+
+func (r *Relay) addPath(c *client, f *flow) {
+	if len(c.flows) >= maxPaths {
+		spare := slices.IndexFunc(c.flows, func(f *flow) bool { return f != c.downlink.Load() })
+		r.closeFlow(c.flows[spare])
+	}
+	c.attach(f)
+}
+
+// initiate forwards an initiation unless it is a copy. It returns the response
+// if that has come already.
+func (c *client) initiate(f *flow, initiation []byte, how wrapping) (response []byte) {
+	s := c.session
+	if !bytes.Equal(initiation, s.initiation) {
+		s.initiation, s.response = bytes.Clone(initiation), nil
+		for _, other := range c.flows {
+			other.path.brought = none
+		}
+		c.send(initiation)
+	}
+	if s.response == nil {
+		f.path.brought = how
+	}
+	return s.response
+}
+
+// answerInitiation sends a response or cookie reply on each path that brought
+// the initiation, and reports whether p was one.
+func (r *Relay) answerInitiation(c *client, kind wire.Kind, p []byte) bool {
+	s := c.session
+	if kind != wire.Response && kind != wire.Cookie || s.initiation == nil || wire.Receiver(p) != wire.Sender(s.initiation) {
+		return false
+	}
+	if kind == wire.Response {
+		s.response = bytes.Clone(p)
+		r.own(c, wire.Sender(p))
+	}
+	for _, f := range c.flows {
+		switch {
+		case f.path.brought == joined && kind == wire.Response:
+			r.ack(c, f, p)
+		case f.path.brought != none:
+			f.send(bytes.Clone(p))
+		}
+	}
+	return true
+}
+
+// ackNewest answers the one join that cannot be a replay of an older one.
+func (r *Relay) ackNewest(c *client) {
+	for _, f := range c.flows {
+		if f.path.seq == c.session.newest {
+			r.ack(c, f, nil)
+		}
+	}
+}
+
+func (r *Relay) ack(c *client, f *flow, response []byte) {
+	s := c.session
+	s.sent++
+	f.send(r.box.Seal(control.Message{
+		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
+		Challenge: f.path.challenge, Handshake: response,
+		Acked: f.path.seq, Downlink: c.downlink.Load() == f,
+	}, f.path.size-16*mathrand.IntN(4)))
+}
+
+// own sends data for one of the server's indices through c, wherever it comes from.
+func (r *Relay) own(c *client, index uint32) {
+	if old, evicted := c.session.indices.Add(index); evicted {
+		r.disown(c, old)
+	}
+	r.owners[index] = c
+}
+
+func (r *Relay) disown(c *client, index uint32) {
+	if r.owners[index] == c {
+		delete(r.owners, index)
+	}
+}
