@@ -20,14 +20,14 @@ func (f facts) news(m netlink.Message) bool {
 		if len(b) < unix.SizeofIfInfomsg || b[0] != unix.AF_UNSPEC { // bridges report on their ports
 			return false
 		}
-		index, flags := b[4:8], binary.NativeEndian.Uint32(b[8:])&(unix.IFF_UP|unix.IFF_RUNNING|unix.IFF_LOWER_UP)
+		index, flags := binary.NativeEndian.Uint32(b[4:]), binary.NativeEndian.Uint32(b[8:])&(unix.IFF_UP|unix.IFF_RUNNING|unix.IFF_LOWER_UP)
 		state := fmt.Sprint(flags, pick(b[unix.SizeofIfInfomsg:], unix.IFLA_IFNAME, unix.IFLA_MTU))
 		return f.note(fmt.Sprint("link", index), state, kind == unix.RTM_NEWLINK && flags&unix.IFF_UP != 0)
 	case unix.RTM_NEWADDR, unix.RTM_DELADDR:
 		if len(b) < unix.SizeofIfAddrmsg {
 			return false
 		}
-		bits, flags, index := b[1], b[2], b[4:8]
+		bits, flags, index := b[1], b[2], binary.NativeEndian.Uint32(b[4:])
 		name := fmt.Sprint("address", index, bits, pick(b[unix.SizeofIfAddrmsg:], unix.IFA_ADDRESS, unix.IFA_LOCAL))
 		return f.note(name, "usable", kind == unix.RTM_NEWADDR && flags&unix.IFA_F_TENTATIVE == 0)
 	case unix.RTM_NEWROUTE, unix.RTM_DELROUTE:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +85,7 @@ func (r *Resolver) askBoth(ctx context.Context, server netip.AddrPort, name stri
 		defer time.AfterFunc(otherFamily, cancel).Stop()
 	}
 	second := <-results
-	switch addrs := append(first.addrs, second.addrs...); {
+	switch addrs := slices.Concat(first.addrs, second.addrs); {
 	case len(addrs) > 0:
 		return addrs, nil
 	case first.err != nil:

@@ -106,7 +106,7 @@ func (s *store) setAnswer(name string, addrs []netip.Addr) {
 	if !slices.Equal(sorted(s.answer(name)), sorted(addrs)) {
 		s.update(func(st *state) {
 			others := slices.DeleteFunc(st.Answers, func(a answer) bool { return a.Name == name })
-			st.Answers = append(others[max(0, len(others)+1-maxNames):], answer{name, slices.Clone(addrs)})
+			st.Answers = slices.Concat(others[max(0, len(others)+1-maxNames):], []answer{{name, slices.Clone(addrs)}})
 		})
 	}
 }
