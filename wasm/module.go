@@ -15,6 +15,7 @@ import (
 
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/wasm/internal/meter"
 	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
@@ -100,8 +101,9 @@ func verifyFile(code []byte, path string, trust []TrustKey) (Signature, error) {
 	return Verify(code, signature, trust)
 }
 
-// Imports returns the host functions that the module uses, as "module.name".
-func (m *Module) Imports() []string { return m.program.Imports() }
+// Imports returns the host functions that a module's code asks for, as
+// "module.name". It neither compiles nor runs the code, so it needs no signature.
+func Imports(code []byte) ([]string, error) { return meter.Imports(code) }
 
 // Candidate returns a candidate that speaks the module's disguise to a
 // "host:port" address. The module sees all of config, and may refuse it. Each

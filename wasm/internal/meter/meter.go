@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The names under which the added globals, both i64, are exported.
@@ -45,10 +46,11 @@ const header = "\x00asm\x01\x00\x00\x00"
 
 // A module is what the later sections need to know of the earlier ones.
 type module struct {
-	params    []int    // for each type
-	functions []uint32 // the type of each function that has a body
-	globals   int      // the module's own; fuel and stack come next
-	effort    int64    // to compile the bodies so far
+	imports   []string
+	params    []int         // for each type
+	functions []uint32      // the type of each function that has a body
+	globals   int           // the module's own; fuel and stack come next
+	effort    time.Duration // to compile the bodies so far
 }
 
 // A section is read by a function that returns its new content, or nil to
@@ -79,12 +81,24 @@ var sections = []section{
 
 // Rewrite returns code with metering added, and without its custom sections.
 // Every index keeps its meaning.
-func Rewrite(code []byte) ([]byte, error) {
+func Rewrite(code []byte) ([]byte, error) { return new(module).rewrite(code) }
+
+// Imports makes the checks of [Rewrite], and returns the functions that code
+// imports, as "module.name" in printable ASCII.
+func Imports(code []byte) ([]string, error) {
+	var m module
+	if _, err := m.rewrite(code); err != nil {
+		return nil, err
+	}
+	slices.Sort(m.imports)
+	return slices.Compact(m.imports), nil
+}
+
+func (m *module) rewrite(code []byte) ([]byte, error) {
 	contents, err := split(code)
 	if err != nil {
 		return nil, err
 	}
-	var m module
 	out := append(make([]byte, 0, 2*len(code)), header...)
 	for _, s := range sections {
 		content, present := contents[s.id]
@@ -95,7 +109,7 @@ func Rewrite(code []byte) ([]byte, error) {
 			content = []byte{0}
 		}
 		r := &reader{rest: content}
-		if changed := s.read(&m, r); changed != nil {
+		if changed := s.read(m, r); changed != nil {
 			content = changed
 		}
 		if err := r.finish(); err != nil {

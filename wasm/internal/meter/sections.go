@@ -1,5 +1,7 @@
 package meter
 
+import "strconv"
+
 // The runtime allocates by the counts that a module states, before it reads
 // what they count. So every section is read in full here, changed or not.
 
@@ -33,9 +35,11 @@ func (m *module) readTypes(r *reader) []byte {
 
 func (m *module) readImports(r *reader) []byte {
 	for range r.count("imports", maxImports) {
-		if from, name := r.name(), r.name(); r.byte() != kindFunction {
-			r.failf("%q from %q is not a function", name, from)
+		name := strconv.QuoteToASCII(string(r.name()) + "." + string(r.name()))
+		if r.byte() != kindFunction {
+			r.failf("%s is not a function", name)
 		}
+		m.imports = append(m.imports, name[1:len(name)-1])
 		r.index("type", len(m.params))
 	}
 	return nil

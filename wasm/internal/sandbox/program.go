@@ -148,17 +148,6 @@ func (p *Program) Export(name string) string {
 	return ""
 }
 
-// Imports returns the functions that the module imports, as "module.name".
-func (p *Program) Imports() []string {
-	var names []string
-	for _, def := range p.compiled.ImportedFunctions() {
-		module, name, _ := def.Import()
-		names = append(names, module+"."+name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // Close frees the compiled code. Close the instances first.
 func (p *Program) Close() {
 	p.runtime.Close(context.Background())
