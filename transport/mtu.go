@@ -17,13 +17,20 @@ const (
 	stockMTU = DefaultPathMTU - ipv6Header - udpHeader - wire.KeepaliveSize
 )
 
-// MTU returns the largest MTU for a WireGuard interface whose packets c
-// carries whole over a path of pathMTU bytes. A host name counts as IPv6.
-func (c Candidate) MTU(pathMTU int) int {
-	room := pathMTU - ipv6Header - udpHeader - wire.KeepaliveSize - c.Overhead
+// MaxPacket returns the size of the largest WireGuard datagram that c carries
+// whole over a path of pathMTU bytes. A host name counts as IPv6.
+func (c Candidate) MaxPacket(pathMTU int) int {
+	header := ipv6Header
 	if addr, err := netip.ParseAddrPort(c.Address); err == nil && addr.Addr().Unmap().Is4() {
-		room += ipv6Header - ipv4Header
+		header = ipv4Header
 	}
+	return pathMTU - header - udpHeader - c.Overhead
+}
+
+// MTU returns the MTU for a WireGuard interface that uses c over a path of
+// pathMTU bytes.
+func (c Candidate) MTU(pathMTU int) int {
+	room := c.MaxPacket(pathMTU) - wire.KeepaliveSize
 	// The server pads each packet to a multiple of 16, up to its own MTU. So
 	// below the stock MTU, only such a multiple keeps its replies in bounds.
 	padded := room &^ 15

@@ -1,0 +1,109 @@
+package multiplexer
+
+import (
+	"net"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/wire"
+)
+
+// sampleInterval is how long data skips the machine once that has seen a batch.
+// So a packet costs no lock and no clock, the machine knows of traffic to
+// within this time, and an idle tunnel needs no ticker.
+const sampleInterval = 25 * time.Millisecond
+
+// Send sends a batch from WireGuard. It fails only after Close.
+func (m *Multiplexer) Send(packets [][]byte) error {
+	if p := m.fastOut.Load(); p != nil && wire.AllData(packets, p.outIndex.Load()) && fit(packets, p.maxPacket) {
+		if err := p.link.Send(packets); err != nil {
+			m.fail(p, err)
+		}
+		return nil
+	}
+	if !m.enter() {
+		return net.ErrClosed
+	}
+	defer m.leave()
+	s := &m.machine
+	s.outbound(packets)
+	if p := s.current; p != nil && s.handshake.initiation == nil {
+		p.outIndex.Store(s.traffic.outIndex)
+		m.fastOut.Store(p)
+		m.sampleLater()
+	} else {
+		m.fastOut.Store(nil) // the next data may be what accepts a response
+	}
+	m.fastIn.Store(nil) // the machine must see that this was answered
+	return nil
+}
+
+func fit(packets [][]byte, size int) bool {
+	for _, p := range packets {
+		if len(p) > size {
+			return false
+		}
+	}
+	return true
+}
+
+// Receive delivers what WireGuard should get, until Close. No path is read
+// before it is called.
+func (m *Multiplexer) Receive(deliver func(packets [][]byte)) error {
+	m.deliver = deliver
+	close(m.receiving)
+	<-m.ctx.Done()
+	m.workers.Wait() // which start the readers
+	m.readers.Wait()
+	return net.ErrClosed
+}
+
+// read runs on p's own goroutine, which carries each batch all the way.
+func (m *Multiplexer) read(p *path) {
+	select {
+	case <-m.receiving:
+	case <-m.ctx.Done():
+		return
+	}
+	m.fail(p, p.link.Receive(func(packets [][]byte) {
+		if m.fastIn.Load() != p || !wire.AllData(packets, p.inIndex.Load()) {
+			if packets = m.inspect(p, packets); len(packets) == 0 {
+				return
+			}
+		}
+		m.delivering.Lock()
+		defer m.delivering.Unlock()
+		m.deliver(packets)
+	}))
+}
+
+func (m *Multiplexer) inspect(p *path, packets [][]byte) [][]byte {
+	if !m.enter() {
+		return nil
+	}
+	defer m.leave()
+	packets, alive := m.machine.inbound(p, packets)
+	if alive && p == m.machine.current {
+		m.fastIn.Store(p)
+		m.sampleLater()
+	}
+	return packets
+}
+
+func (m *Multiplexer) fail(p *path, err error) {
+	if m.enter() {
+		defer m.leave()
+		m.machine.failed(p, err)
+	}
+}
+
+func (m *Multiplexer) sampleLater() {
+	if m.sampleAt.IsZero() {
+		m.sampleAt = m.machine.now.Add(sampleInterval)
+	}
+}
+
+func (m *Multiplexer) closeFastPaths() {
+	m.fastOut.Store(nil)
+	m.fastIn.Store(nil)
+	m.sampleAt = time.Time{}
+}

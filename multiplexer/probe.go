@@ -1,0 +1,160 @@
+package multiplexer
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/control"
+)
+
+const (
+	// minProbeDelay is how long data may go unanswered before a probe asks.
+	minProbeDelay = 120 * time.Millisecond
+	minTimeout    = 50 * time.Millisecond
+	firstTimeout  = 300 * time.Millisecond // before the round trip is measured
+	minPace       = 20 * time.Millisecond
+	maxPace       = time.Second
+	// Inbound data does not show that ours arrives, so it is asked about too.
+	confirmAfter = 2500 * time.Millisecond
+	// With jitter this is 20 to 25 s, below the 30 s of short NAT mappings.
+	idleAfter = 20 * time.Second
+)
+
+// probing is a path's record of joins and acknowledgements.
+type probing struct {
+	// Ring holds enough joins for a round trip of 600 ms at minPace.
+	ring [32]struct {
+		seq  uint64
+		sent time.Time
+	}
+	joins    int
+	lastJoin time.Time
+	stretch  float64 // of the wait after lastJoin, from 1 to 1.25
+
+	misses  int                    // joins since the last acknowledgement
+	unacked [lostToLeave]time.Time // when the first of those left
+
+	acks      int
+	lastAcked uint64
+	rtts      [2]time.Duration // the newest samples
+	challenge control.Challenge
+	downlink  bool // the relay sends the session's data here
+}
+
+// timeout is how long an acknowledgement may take. Samples are seconds apart,
+// so an average would lag far behind a queue.
+func (p *probing) timeout() time.Duration {
+	if p.acks == 0 {
+		return firstTimeout
+	}
+	rtt := max(p.rtts[0], p.rtts[1])
+	return max(rtt+rtt/4+minPace, minTimeout)
+}
+
+// sendJoin sends a join, padded to size or at random.
+func (m *machine) sendJoin(p *path, size int) {
+	m.join.Seq++
+	join := m.join
+	join.Path = p.id
+	if p == m.current {
+		join.Challenge = p.challenge
+		m.traffic.unconfirmed = time.Time{}
+	}
+	if h := &m.handshake; h.initiation != nil && (p == m.current || m.race != nil) {
+		join.Handshake = h.initiation
+		h.noteGreeting(p)
+	}
+	slot := &p.ring[p.joins%len(p.ring)]
+	slot.seq, slot.sent = join.Seq, m.now
+	if p.misses < len(p.unacked) {
+		p.unacked[p.misses] = m.now
+	}
+	p.joins, p.misses, p.lastJoin, p.stretch = p.joins+1, p.misses+1, m.now, 1+rand.Float64()/4
+	if size == 0 {
+		size = 112 + len(join.Handshake) + rand.IntN(192)
+	}
+	m.sendBatch(p, [][]byte{m.box.Seal(join, size)})
+}
+
+// takeAck returns WireGuard's response, if the message carries one.
+func (m *machine) takeAck(p *path, packet []byte) (response []byte) {
+	ack, ok := m.box.Open(packet)
+	if !ok || !p.control || ack.Kind != control.Ack || ack.Session != m.join.Session || ack.Path != p.id {
+		return nil
+	}
+	if ack.Acked <= p.lastAcked {
+		return ack.Handshake // a replay, or the response that a join waited for
+	}
+	rtt := firstTimeout * 4 // so old that the ring has lost it
+	for _, join := range p.ring {
+		if join.seq == ack.Acked {
+			rtt = m.now.Sub(join.sent)
+		}
+	}
+	if p.acks++; p.acks <= 2 {
+		p.rtts[0] = rtt // the first may have waited for WireGuard, so the second replaces it
+	}
+	p.rtts = [2]time.Duration{rtt, p.rtts[0]}
+	challenged := ack.Challenge != p.challenge
+	p.lastAcked, p.misses, p.challenge, p.downlink = ack.Acked, 0, ack.Challenge, ack.Downlink
+	p.candidate.err = nil
+
+	if p == m.current {
+		m.doubt = false
+		if challenged && !p.downlink {
+			m.sendJoin(p, 0) // a NAT has moved us, or the relay has restarted
+		}
+	}
+	return ack.Handshake
+}
+
+// probe sends p's next join if that is due.
+func (m *machine) probe(p *path) {
+	for p.control && p.link != nil && !p.dropped && m.probeDue(p) {
+		m.sendJoin(p, 0)
+		if old := m.current; old != nil && old != p && old.control && p.acks > 0 {
+			m.sendJoin(old, 0) // the same chance for both; see acksToJoin
+		}
+		m.due(m.now.Add(minPace)) // watch has not seen these joins
+	}
+}
+
+func (m *machine) probeDue(p *path) bool {
+	waited := func(since time.Time, d time.Duration) bool {
+		return m.after(since, time.Duration(float64(d)*p.stretch))
+	}
+	t := &m.traffic
+	switch {
+	case p != m.current && m.race == nil:
+		return false // an audition paces itself
+	case p != m.current && p.acks > 0 && p.acks < acksToJoin && m.doubt && p.misses < 2*acksToJoin:
+		return waited(p.lastJoin, max(minPace, p.timeout()/8))
+	case p != m.current:
+		return false // each round repeats the join
+	case p.misses == 1 || p.misses == 0 && !p.downlink:
+		return waited(p.lastJoin, p.timeout())
+	case p.misses > 1:
+		limit := maxPace
+		if !m.busy() {
+			limit = idleAfter
+		}
+		return waited(p.lastJoin, min(max(minPace, p.timeout()/4, p.lastJoin.Sub(p.unacked[0])/10), limit))
+	}
+	delay := max(minProbeDelay, p.timeout())
+	if h := &m.handshake; h.initiation != nil && m.within(h.sent, time.Second+delay) && waited(p.lastJoin, 2*delay) {
+		return true // the response may have been lost
+	}
+	streaming := t.heardData.After(p.lastJoin) && t.heardGap < time.Second
+	unanswered := !t.unanswered.IsZero() && !t.unconfirmed.IsZero()
+	return unanswered && waited(latest(t.unanswered, t.unconfirmed), delay) ||
+		streaming && waited(t.heardData, delay+2*t.heardGap) ||
+		waited(t.unconfirmed, confirmAfter) ||
+		waited(p.lastJoin, idleAfter)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
