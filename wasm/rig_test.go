@@ -1,0 +1,188 @@
+package wasm_test
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/wasm/internal/abi"
+	a "github.com/wgmux/wgmux/wasm/internal/asm"
+	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+)
+
+// An assembled module has its buffer at address 0, and these imports.
+var (
+	hostImports = []a.Func{
+		{From: "wgmux", Name: "fail", Type: "ii:"},
+		{From: "wgmux", Name: "set_timer", Type: "i:"},
+		{From: "wgmux", Name: "aead_seal", Type: "iiiiiiii:"},
+		{From: "wgmux", Name: "hkdf", Type: "iiiiiiiii:"},
+		{From: sandbox.WASI, Name: "fd_write", Type: "iiii:i"},
+		{From: sandbox.WASI, Name: "random_get", Type: "ii:i"},
+	}
+	callFail, callSetTimer, callSeal, callHKDF = a.Call(0), a.Call(1), a.Call(2), a.Call(3)
+	callWrite, callRandom                      = a.Seq(a.Call(4), a.Drop), a.Seq(a.Call(5), a.Drop)
+	// callRecursion calls a function that only calls itself.
+	callRecursion = a.Call(len(hostImports))
+)
+
+const (
+	assembledPages = 4
+	free           = abi.BufferSize // an address that the host leaves alone
+)
+
+// bodies are a module's exports, by name. Each has two spare locals, 2 and 3.
+type bodies map[string]a.Code
+
+// assemble returns a module that passes packets on, except as changed.
+func assemble(changed bodies, moreImports ...a.Func) []byte {
+	all := bodies{
+		"wgmux_abi": a.Const(abi.Version), "wgmux_buffer": a.Const(0), "wgmux_configure": a.Const(0),
+		"wgmux_encode": passOn(abi.Send), "wgmux_decode": passOn(abi.Deliver),
+	}
+	maps.Copy(all, changed)
+	types := map[string]string{
+		"_initialize": ":", "wgmux_abi": ":i", "wgmux_buffer": ":i", "wgmux_configure": "ii:i", "wgmux_open": "i:i",
+		"wgmux_encode": "ii:i", "wgmux_decode": "ii:i", "wgmux_timer": "i:i", "wgmux_close": "i:",
+	}
+	m := a.Module{Pages: assembledPages, Imports: slices.Concat(hostImports, moreImports)}
+	m.Funcs = []a.Func{{Type: ":", Body: a.Call(len(m.Imports))}}
+	for name, body := range all {
+		if body != nil {
+			m.Funcs = append(m.Funcs, a.Func{Name: name, Type: types[name], Locals: 4, Body: body})
+		}
+	}
+	return m.Bytes()
+}
+
+// passOn returns each input as an output.
+func passOn(kind int32) a.Code {
+	field := func(offset int32, value ...a.Code) a.Code {
+		return a.Seq(a.Get(2), a.Const(abi.OutputSize), a.Mul, a.Const(abi.OutputsOffset+offset), a.Add, a.Seq(value...), a.Store)
+	}
+	input := a.Seq(a.Get(2), a.Const(abi.InputSize), a.Mul)
+	return a.Seq(a.Const(0), a.Set(2), a.Loop(
+		field(0, input, a.Load), field(4, input, a.Const(4), a.Add, a.Load), field(8, a.Const(kind)),
+		a.Get(2), a.Const(1), a.Add, a.Set(2), a.Get(2), a.Get(1), a.Less, a.BrIf(0),
+	), a.Get(1))
+}
+
+func store(address, value int32) a.Code { return a.Seq(a.Const(address, value), a.Store) }
+
+// outputs returns the same output n times.
+func outputs(n, address, length, kind int32) (code a.Code) {
+	for i := range n {
+		entry := abi.OutputsOffset + i*abi.OutputSize
+		code = a.Seq(code, store(entry, address), store(entry+4, length), store(entry+8, kind))
+	}
+	return a.Seq(code, a.Const(n))
+}
+
+// A logBuffer may be read while a module writes to it.
+type logBuffer struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (l *logBuffer) Write(b []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text = append(l.text, b...)
+	return len(b), nil
+}
+
+func (l *logBuffer) count(s string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return bytes.Count(l.text, []byte(s))
+}
+
+func load(t testing.TB, code []byte) (*wasm.Module, *logBuffer, error) {
+	log := new(logBuffer)
+	m, err := wasm.Load(write(t, "test.wasm", code), wasm.Options{AllowUnsigned: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	if err == nil {
+		t.Cleanup(func() { m.Close() })
+	}
+	return m, log, err
+}
+
+func loadAssembled(t testing.TB, changed bodies) (*wasm.Module, *logBuffer) {
+	t.Helper()
+	m, log, err := load(t, assemble(changed))
+	return must(m, err)(t), log
+}
+
+// An end is a codec on a wire that only records.
+type end struct {
+	codec transport.Codec
+
+	mu      sync.Mutex
+	written [][]byte
+	failure error
+}
+
+func (e *end) Write(datagrams [][]byte) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, d := range datagrams {
+		e.written = append(e.written, bytes.Clone(d))
+	}
+}
+
+func (e *end) Fail(err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.failure = err
+}
+
+// take returns what was written since the last time.
+func (e *end) take() (written [][]byte) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	written, e.written = e.written, nil
+	return written
+}
+
+func (e *end) failed() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.failure
+}
+
+func (e *end) encode(packets ...[]byte) [][]byte { return apply(e.codec.Encode, packets) }
+func (e *end) decode(packets ...[]byte) [][]byte { return apply(e.codec.Decode, packets) }
+
+func apply(step func(*transport.Batch), packets [][]byte) [][]byte {
+	var b transport.Batch
+	b.Reset(packets)
+	step(&b)
+	return b.Packets
+}
+
+func newEnd(t testing.TB, newCodec transport.CodecMaker) *end {
+	t.Helper()
+	e := new(end)
+	e.codec = must(newCodec(e))(t)
+	return e
+}
+
+func newClient(t testing.TB, m *wasm.Module) *end {
+	t.Helper()
+	return newEnd(t, func(w transport.Wire) (transport.Codec, error) { return m.ClientCodec(w, nil) })
+}
+
+// weight is the size of packets with their IPv6 and UDP headers.
+func weight(packets ...[]byte) (n int) {
+	for _, p := range packets {
+		n += len(p) + 48
+	}
+	return n
+}
+
+func (e *end) close() { e.codec.(io.Closer).Close() }
