@@ -33,7 +33,7 @@ type engine struct {
 
 	flows []*flow  // those that are open in the instance, by handle
 	free  []uint32 // the handles of its gaps
-	// timersRested is when the timers have paid off the fuel that they used.
+	// timersRested is when the timers have made up for the time that they ran.
 	timersRested time.Time
 
 	inputs, sends [][]byte // reused by each call

@@ -7,11 +7,11 @@ import (
 	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
-// Limits on timers. The second holds for all flows of an instance together,
-// and leaves them about a twentieth of a core.
+// Limits on timers. Those of an instance rest ten times as long as they have
+// run, so together they get about a tenth of a core.
 const (
 	minTimer        = 10 * time.Millisecond
-	restPerFuel     = 10 * time.Nanosecond
+	restFactor      = 10
 	maxTimerArrears = 100 * time.Millisecond
 )
 
@@ -128,7 +128,7 @@ func (f *flow) fire() {
 	f.due = time.Time{}
 	in := e.instance
 	f.call(exportTimer, nil, nil)
-	e.timersRested = e.timersRested.Add(time.Duration(in.sandbox.Spent()) * restPerFuel)
+	e.timersRested = e.timersRested.Add(restFactor * in.sandbox.Spent())
 }
 
 // Handshaking serves [transport.Handshaker].

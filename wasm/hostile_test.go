@@ -79,8 +79,8 @@ func TestHostileModulesAreStopped(t *testing.T) {
 			if err := client.failed(); err == nil || !strings.Contains(err.Error(), h.reason) {
 				t.Errorf("got %v, want a failure with %q", err, h.reason)
 			}
-			// Memory that grows by pages is copied as by append, which leaves four times its size as garbage.
-			if used := after.TotalAlloc - before.TotalAlloc; used > 8*sandbox.MaxMemory {
+			// Memory doubles as it grows, and the host allocates for each new key.
+			if used := after.TotalAlloc - before.TotalAlloc; used > 3*sandbox.MaxMemory {
 				t.Errorf("it allocated %d MiB", used>>20)
 			}
 			if n := weight(sent...); n > 4*weight(packet)+wasm.Allowance {

@@ -131,11 +131,15 @@ func (f *function) chargeLength() {
 	f.emitIndex(f.lengthLocal())
 	f.emit(opI64ExtendU, opI64Const, bulkShift, opI64ShrU, opI64Sub, opGlobalSet, f.module.fuel())
 	f.emit(opGlobalGet, f.module.fuel())
-	f.emit(trapIfNegative...)
+	f.code = f.appendTest(f.code)
 	f.edges += 8 // with the loop that the runtime makes of a fill
 }
 
-var trapIfNegative = []byte{opI64Const, 0, opI64LtS, opIf, typeEmpty, opUnreachable, opEnd}
+// appendTest calls the host if the value on the operand stack is negative.
+func (f *function) appendTest(out []byte) []byte {
+	out = append(out, opI64Const, 0, opI64LtS, opIf, typeEmpty, opCall)
+	return append(appendUnsigned(out, f.module.exhausted()), opEnd)
+}
 
 // appendCode appends the code with its charges.
 func (f *function) appendCode(out []byte) []byte {
@@ -156,7 +160,7 @@ func (f *function) appendCode(out []byte) []byte {
 		if out = append(out, opGlobalGet, fuel); i == 0 {
 			out = append(out, opGlobalGet, stack, opI64Or)
 		}
-		out = append(out, trapIfNegative...)
+		out = f.appendTest(out)
 	}
 	return append(out, f.code[done:]...)
 }

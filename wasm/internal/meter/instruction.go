@@ -51,11 +51,11 @@ const (
 
 // Prices in fuel, for what takes much longer than an addition.
 const (
-	priceAccess = 4   // of memory, which may miss the cache
-	priceCall   = 8   // also for a jump through a table
-	priceDivide = 8   // also for a square root
-	priceBulk   = 16  // and one for each 1<<bulkShift bytes
-	priceGrow   = 256 // it leaves the compiled code
+	priceAccess = 4    // of memory, which may miss the cache
+	priceCall   = 8    // also for a jump through a table
+	priceDivide = 8    // also for a square root
+	priceBulk   = 16   // and one for each 1<<bulkShift bytes
+	priceGrow   = 4096 // the host clears a page
 	bulkShift   = 1
 )
 
@@ -89,7 +89,7 @@ func (f *function) copyInstruction(r *reader, op byte) (price int) {
 		f.edges += n + 1
 		return priceCall
 	case op == opCall:
-		f.emitIndex(r.u32())
+		f.emitIndex(f.module.function(r))
 		return priceCall
 	case op == opCallIndirect:
 		f.emitIndex(r.index("type", len(f.module.params)))

@@ -1,9 +1,10 @@
-// Package meter rewrites a WebAssembly module so that it stops by itself.
+// Package meter rewrites a WebAssembly module so that it can be stopped.
 //
 // Nothing outside can stop compiled code: Go cannot preempt it, so a guest
 // that spins hangs the process at the next collection. [Rewrite] adds two
-// globals, fuel and stack, which the guest's code counts down. It traps when
-// either is negative. The host sets both before each call.
+// globals, fuel and stack, which the guest's code counts down, and an import
+// that it calls when either is negative. There the host gives more fuel, or
+// stops the guest. The host sets both globals before each call.
 //
 // The rewriter is part of the sandbox. It refuses what it does not know, any
 // reference to what it adds, and whatever would make the compiler or a new
@@ -27,7 +28,13 @@ const (
 	Stack = "wgmux.stack"
 )
 
-// Limits on a module's shape. A module in Go needs a tenth of most of them.
+// The added import, which has no parameters and no results.
+const (
+	ImportModule = "wgmux.meter"
+	ImportName   = "exhausted"
+)
+
+// Limits on a module's shape. A module in Go needs about a tenth of each.
 const (
 	maxTypes     = 1024
 	maxParams    = 32
@@ -65,8 +72,8 @@ type section struct {
 
 // sections are in the order that a module must have them.
 var sections = []section{
-	{1, "type", (*module).readTypes, false},
-	{2, "import", (*module).readImports, false},
+	{1, "type", (*module).readTypes, true},
+	{2, "import", (*module).readImports, true},
 	{3, "function", (*module).readFunctions, false},
 	{4, "table", (*module).readTables, false},
 	{5, "memory", (*module).readMemories, false},
@@ -80,7 +87,6 @@ var sections = []section{
 }
 
 // Rewrite returns code with metering added, and without its custom sections.
-// Every index keeps its meaning.
 func Rewrite(code []byte) ([]byte, error) { return new(module).rewrite(code) }
 
 // Imports makes the checks of [Rewrite], and returns the functions that code

@@ -39,6 +39,8 @@ var refusals = []struct {
 	{"taking the name of fuel", sections(a.Section(7, []byte("\x0a"+meter.Fuel+"\x00\x00"))), "reserved"},
 	{"an initial value from fuel", sections(a.Section(6, a.Code{0x7e, 0, 0x23, 1, 0x0b})), "must be a constant"},
 	{"an imported global", sections(a.Section(2, []byte("\x01a\x01b\x03\x7f\x00"))), "not a function"},
+	{"importing the refill", a.Module{Imports: []a.Func{{From: meter.ImportModule, Name: meter.ImportName, Type: ":"}}}.Bytes(), "reserved"},
+	{"calling past the last function", function(a.Call(1)), "no function 1"},
 	{"a start function", sections(a.Code{8, 1, 0}), "start function"},
 	{"two global sections", sections(a.Section(6), a.Section(6)), "out of order"},
 	{"a tag section", sections(a.Section(13)), "unknown"},
@@ -83,6 +85,11 @@ func call(t *testing.T, config wazero.RuntimeConfig, code []byte, fuel int64) (o
 	ctx := context.Background()
 	runtime := wazero.NewRuntimeWithConfig(ctx, config.WithMemoryLimitPages(4))
 	defer runtime.Close(ctx)
+	stop := api.GoFunc(func(context.Context, []uint64) { panic("stopped") })
+	host := runtime.NewHostModuleBuilder(meter.ImportModule).NewFunctionBuilder().WithGoFunction(stop, nil, nil).Export(meter.ImportName)
+	if _, err := host.Instantiate(ctx); err != nil {
+		t.Fatal(err)
+	}
 	m, err := runtime.InstantiateWithConfig(ctx, code, wazero.NewModuleConfig().WithStartFunctions())
 	if err != nil || m.ExportedFunction("f") == nil {
 		return outcome{err: err}, false
@@ -219,7 +226,7 @@ func FuzzRewrite(f *testing.F) {
 				continue
 			}
 			o, ran := call(t, wazero.NewRuntimeConfigInterpreter(), rewritten, 100_000)
-			// The runtime trusts the counts in custom sections, so an original is run only without.
+			// The runtime trusts the counts in custom sections, which only a whole input can have.
 			if ran && len(code) > len(input) {
 				sameAsOriginal(t, code, o)
 			}

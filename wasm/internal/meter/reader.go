@@ -77,6 +77,13 @@ func (r *reader) count(things string, limit int) int {
 	return int(n)
 }
 
+// countAndCopy is count for a vector that gets more things. It also returns a
+// copy of the vector with its new count, to which they can be appended.
+func (r *reader) countAndCopy(things string, limit, more int) (int, []byte) {
+	n := r.count(things, limit)
+	return n, append(appendUnsigned(nil, uint32(n+more)), r.rest...)
+}
+
 // index reads a reference to one of n things.
 func (r *reader) index(thing string, n int) uint32 {
 	i := r.u32()

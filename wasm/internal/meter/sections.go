@@ -19,7 +19,8 @@ const (
 )
 
 func (m *module) readTypes(r *reader) []byte {
-	for range r.count("types", maxTypes) {
+	n, out := r.countAndCopy("types", maxTypes, 1)
+	for range n {
 		r.expect(typeFunc, "a type that is not a function's")
 		params := r.count("parameters in a type", maxParams)
 		for range params {
@@ -30,20 +31,38 @@ func (m *module) readTypes(r *reader) []byte {
 		}
 		m.params = append(m.params, params)
 	}
-	return nil
+	return append(out, typeFunc, 0, 0)
 }
 
 func (m *module) readImports(r *reader) []byte {
-	for range r.count("imports", maxImports) {
-		name := strconv.QuoteToASCII(string(r.name()) + "." + string(r.name()))
+	n, out := r.countAndCopy("imports", maxImports, 1)
+	for range n {
+		from := string(r.name())
+		if from == ImportModule {
+			r.failf("the name %s is reserved", from)
+		}
+		name := strconv.QuoteToASCII(from + "." + string(r.name()))
 		if r.byte() != kindFunction {
 			r.failf("%s is not a function", name)
 		}
 		m.imports = append(m.imports, name[1:len(name)-1])
 		r.index("type", len(m.params))
 	}
-	return nil
+	out = appendSized(appendSized(out, []byte(ImportModule)), []byte(ImportName))
+	return appendUnsigned(append(out, kindFunction), uint32(len(m.params)))
 }
+
+// function reads a function's index, and returns its new one: the added import
+// comes between the module's imports and its own functions.
+func (m *module) function(r *reader) uint32 {
+	i := r.index("function", len(m.imports)+len(m.functions))
+	if i >= m.exhausted() {
+		i++
+	}
+	return i
+}
+
+func (m *module) exhausted() uint32 { return uint32(len(m.imports)) }
 
 func (m *module) readFunctions(r *reader) []byte {
 	for range r.count("functions", maxFunctions) {
@@ -78,9 +97,9 @@ func readLimits(r *reader, things string, limit int) {
 }
 
 func (m *module) readGlobals(r *reader) []byte {
-	m.globals = r.count("globals", maxGlobals)
-	out := append(appendUnsigned(nil, uint32(m.globals+2)), r.rest...)
-	for range m.globals {
+	n, out := r.countAndCopy("globals", maxGlobals, 2)
+	m.globals = n
+	for range n {
 		r.valueType()
 		r.byte() // whether it is mutable
 		readConstant(r)
@@ -96,15 +115,19 @@ func (m *module) stack() byte { return byte(m.globals + 1) }
 
 func (m *module) readExports(r *reader) []byte {
 	n := r.count("exports", maxExports)
-	out := append(appendUnsigned(nil, uint32(n+2)), r.rest...)
+	out := appendUnsigned(nil, uint32(n+2))
 	for range n {
-		if name := string(r.name()); name == Fuel || name == Stack {
+		name, kind := r.name(), r.byte()
+		if string(name) == Fuel || string(name) == Stack {
 			r.failf("the name %s is reserved", name)
 		}
-		if r.byte() == kindGlobal {
-			r.index("global", m.globals)
-		} else {
-			r.u32()
+		switch out = append(appendSized(out, name), kind); kind {
+		case kindFunction:
+			out = appendUnsigned(out, m.function(r))
+		case kindGlobal:
+			out = appendUnsigned(out, r.index("global", m.globals))
+		default:
+			out = appendUnsigned(out, r.u32())
 		}
 	}
 	out = append(appendSized(out, []byte(Fuel)), kindGlobal, m.fuel())
@@ -117,18 +140,23 @@ func (*module) readStart(r *reader) []byte {
 	return nil
 }
 
-func (*module) readElements(r *reader) []byte {
-	left := maxTable
-	for range r.count("segments", maxTable) {
+func (m *module) readElements(r *reader) []byte {
+	segments, left := r.count("segments", maxTable), maxTable
+	out := appendUnsigned(nil, uint32(segments))
+	for range segments {
+		head := r.rest
 		r.expect(0, "a segment that does not fill the table with functions")
 		readConstant(r)
 		n := r.count("more elements", left)
-		for range n {
-			r.u32()
+		if r.err != nil {
+			break
 		}
-		left -= n
+		out, left = append(out, head[:len(head)-len(r.rest)]...), left-n
+		for range n {
+			out = appendUnsigned(out, m.function(r))
+		}
 	}
-	return nil
+	return out
 }
 
 func (*module) readDataCount(r *reader) []byte {

@@ -21,10 +21,6 @@ const (
 	MaxSize = 8 << 20
 	// MaxMemory is for each instance.
 	MaxMemory = 32 << 20
-	// Fuel is for each call: about so many instructions.
-	Fuel = 30_000_000
-	// stack is about a thousand frames of a Go guest, or 16384 of the smallest.
-	stack = 1 << 20
 
 	pageSize = 64 << 10
 )
@@ -71,7 +67,7 @@ func Compile(code []byte, o Options) (*Program, error) {
 	if err := p.compileCached(code, o); err != nil {
 		return nil, err
 	}
-	if err := p.link(slices.Concat(o.Funcs, wasi)); err != nil {
+	if err := p.link(slices.Concat(o.Funcs, wasi, []Func{exhausted})); err != nil {
 		p.Close()
 		return nil, err
 	}

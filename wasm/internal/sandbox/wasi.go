@@ -65,9 +65,6 @@ func noStrings(_ context.Context, in *Instance, stack []uint64) {
 	stack[0] = errnoSuccess
 }
 
-// epoch is where the monotonic clock starts. Go guests need it above zero.
-var epoch = time.Now().Add(-time.Second)
-
 func clockTimeGet(_ context.Context, in *Instance, stack []uint64) {
 	const realtime, monotonic = 0, 1
 	var now int64
@@ -75,7 +72,7 @@ func clockTimeGet(_ context.Context, in *Instance, stack []uint64) {
 	case realtime:
 		now = time.Now().UnixNano()
 	case monotonic:
-		now = int64(time.Since(epoch))
+		now = int64(in.clock())
 	default:
 		stack[0] = errnoInvalid
 		return
