@@ -1,0 +1,106 @@
+// Package cli is the wgmux command. Results go to stdout and logs to stderr.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/firewall/nftables"
+	"github.com/wgmux/wgmux/internal/demo"
+	"github.com/wgmux/wgmux/internal/modulecmd"
+	"github.com/wgmux/wgmux/internal/usage"
+)
+
+// Main runs the command in os.Args, and returns its exit status: 0, 1 for a
+// failure, or 2 for bad usage or configuration.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	root, started := newRoot(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !started { // cobra's own complaint about a command, flag or argument
+		err = usage.Errorf("%s; see %q", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath()+" --help")
+	}
+	fmt.Fprintln(os.Stderr, "wgmux:", err)
+	if usage.Is(err) {
+		return 2
+	}
+	return 1
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "wgmux",
+		Short: "Keep a WireGuard tunnel working on networks that block it",
+		Long: `wgmux keeps an unmodified WireGuard tunnel working on networks that block it.
+It races disguised transports, commits to one that carries the tunnel, and
+moves when that one is cut.
+
+Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
+"wgmux demo" shows both at work, and needs no root, network or file.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
+		statusCommand(), downCommand(), modulecmd.New(), versionCommand())
+	return root
+}
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Run both ends and a censor in one process",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout()) },
+	}
+}
+
+func downCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "down [INTERFACE]",
+		Short: "Remove a kill switch that a crash left closed",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			removed, err := nftables.Remove(strings.Join(args, ""))
+			for _, table := range removed {
+				fmt.Fprintln(cmd.OutOrStdout(), "removed nftables table", table)
+			}
+			if len(removed) == 0 && err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
+			}
+			return err
+		},
+	}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "wgmux", version()) },
+	}
+}
+
+func version() string {
+	v := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		v = info.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s/%s", v, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

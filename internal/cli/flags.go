@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/wasm"
+)
+
+// commonFlags are those of every long-running command. Keys are plain strings
+// here because the flag parser would quote a bad one, which may be private.
+type commonFlags struct {
+	wireguard     string
+	clientKeys    []string
+	serverKey     string
+	secretFile    string
+	trust         []string
+	allowUnsigned bool
+	pathMTU       int
+	stateDir      string
+	control       string
+	verbose       bool
+}
+
+func (c *commonFlags) register(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&c.wireguard, "wireguard", "", "take the public keys from this interface or config file (`NAME|FILE`)")
+	f.StringArrayVar(&c.clientKeys, "client-key", nil, "the client's public `KEY`; a relay takes many, and needs them for lwo1 only")
+	f.StringVar(&c.serverKey, "server-key", "", "the server's public `KEY`")
+	f.StringVar(&c.secretFile, "secret-file", "", "a `FILE` from \"wg genpsk\" that client and relay share: for veil and fast failover")
+	f.StringArrayVar(&c.trust, "trust", nil, "run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
+	f.BoolVar(&c.allowUnsigned, "allow-unsigned", false, "run modules without a trusted signature, for development")
+	f.IntVar(&c.pathMTU, "path-mtu", transport.DefaultPathMTU, "the largest IP packet that the network carries, in `BYTES`")
+	f.StringVar(&c.stateDir, "state-dir", "", "keep DNS answers and compiled modules in this `DIR`")
+	f.StringVar(&c.control, "control", "", controlHelp)
+	f.BoolVarP(&c.verbose, "verbose", "v", false, "log each try")
+}
+
+// load returns what the flags themselves say, and WireGuard's settings if
+// --wireguard names some.
+func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Config, err error) {
+	level := slog.LevelInfo
+	if c.verbose {
+		level = slog.LevelDebug
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+	env = &config.Env{PathMTU: c.pathMTU, Logger: log}
+	if c.pathMTU < 1280 || c.pathMTU > 65535 {
+		return nil, nil, usage.Errorf("--path-mtu: give a size from 1280 to 65535")
+	}
+	for _, s := range c.clientKeys {
+		key, err := publicKey("--client-key", s)
+		if err != nil {
+			return nil, nil, err
+		}
+		env.ClientKeys = append(env.ClientKeys, key)
+	}
+	if cmd.Flags().Changed("server-key") {
+		if env.ServerKey, err = publicKey("--server-key", c.serverKey); err != nil {
+			return nil, nil, err
+		}
+	}
+	if cmd.Flags().Changed("secret-file") {
+		if env.Secret, err = readSecret(c.secretFile, log); err != nil {
+			return nil, nil, err
+		}
+	}
+	if env.Modules, err = c.moduleOptions(log); err != nil {
+		return nil, nil, err
+	}
+	if c.wireguard != "" {
+		if wg, err = wgconf.Load(c.wireguard); err != nil {
+			return nil, nil, usage.Errorf("--wireguard: %w", err)
+		}
+		for _, notice := range wg.Notices {
+			log.Warn(notice)
+		}
+	}
+	return env, wg, nil
+}
+
+func (c *commonFlags) moduleOptions(log *slog.Logger) (wasm.Options, error) {
+	o := wasm.Options{AllowUnsigned: c.allowUnsigned, Logger: log}
+	if c.stateDir != "" {
+		o.CacheDir = filepath.Join(c.stateDir, "cache")
+	} else if dir, err := os.UserCacheDir(); err == nil {
+		o.CacheDir = filepath.Join(dir, "wgmux")
+	}
+	for _, s := range c.trust {
+		key, err := wasm.ParseTrustKey(s)
+		if err != nil {
+			return o, usage.Errorf("--trust: %w", err)
+		}
+		o.Trust = append(o.Trust, key)
+	}
+	return o, nil
+}
+
+func publicKey(flag, s string) (transport.Key, error) {
+	key, err := transport.ParseKey(s)
+	if err != nil {
+		return key, usage.Errorf(`%s: %w, as "wg pubkey" prints`, flag, err)
+	}
+	if key == (transport.Key{}) {
+		return key, usage.Errorf(`%s: the key is all zeros; give one that "wg pubkey" printed`, flag)
+	}
+	return key, nil
+}
+
+func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
+	if _, err := transport.ParseSecret(path); err == nil {
+		return transport.Secret{}, usage.Errorf("--secret-file: give the name of a file that holds the secret, not the secret itself")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return transport.Secret{}, usage.Errorf(`--secret-file: %w; make one with "wg genpsk"`, err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 1024))
+	if err != nil {
+		return transport.Secret{}, usage.Errorf("--secret-file: %w", err)
+	}
+	secret, err := transport.ParseSecret(string(text))
+	if err != nil {
+		return secret, usage.Errorf(`--secret-file: %s: %w; make one with "wg genpsk"`, path, err)
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().Perm()&0o004 != 0 && runtime.GOOS != "windows" {
+		log.Warn("every user can read the secret; run chmod 600 on it", "file", path)
+	}
+	return secret, nil
+}

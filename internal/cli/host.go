@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/firewall/nftables"
+	"github.com/wgmux/wgmux/internal/netwatch"
+	"github.com/wgmux/wgmux/internal/routecheck"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// settle lets wg-quick finish its routes and rules before they are judged.
+const settle = 500 * time.Millisecond
+
+// A host is a client's dealings with this machine: the kill switch, the mark,
+// and advice about routes and the MTU.
+type host struct {
+	client               *client
+	log                  *slog.Logger
+	tunnel               string // empty if unknown
+	fixedMark            uint32
+	killSwitch, allowLAN bool
+
+	firewall *firewall.Shared
+	wall     *nftables.KillSwitch
+	recheck  *time.Timer
+
+	mu       sync.Mutex
+	mark     uint32
+	restorer io.Closer
+	allowed  []firewall.Endpoint
+	logged   []string
+}
+
+// open closes the kill switch, if there is to be one.
+func (h *host) open(ctx context.Context) (err error) {
+	if h.fixedMark != 0 {
+		// Better now than as the failure of every dial.
+		if err := canMark(h.fixedMark); err != nil {
+			return fmt.Errorf("--fwmark: %w", err)
+		}
+	}
+	if h.killSwitch {
+		h.wall, err = nftables.Open(nftables.Options{Tunnel: h.tunnel, Mark: h.fixedMark, AllowLAN: h.allowLAN, Logger: h.log})
+		if err != nil {
+			return fmt.Errorf("--kill-switch: %w", err)
+		}
+		h.log.Info("kill switch is on", "interface", h.tunnel)
+	}
+	h.firewall, h.recheck = firewall.Share(h.allow), time.AfterFunc(settle, h.logWarnings)
+	h.setMark(h.fixedMark)
+	// The multiplexer has a watcher too, and reports a failure to watch.
+	go func() { _ = netwatch.Watch(ctx, func() { h.recheck.Reset(settle) }) }()
+	return nil
+}
+
+func canMark(mark uint32) error {
+	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil //nolint:nilerr // that says nothing about marks
+	}
+	defer socket.Close()
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return bypass.Mark(mark)("udp4", raw)
+}
+
+// close lifts the kill switch only if the user asked to stop. After a failure
+// it stays closed, as after a crash.
+func (h *host) close(failure error) error {
+	h.recheck.Stop()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.restorer != nil {
+		h.restorer.Close()
+	}
+	switch {
+	case h.wall == nil:
+		return failure
+	case failure != nil:
+		return fmt.Errorf(`%w (the kill switch stays closed; "wgmux down" removes it)`, failure)
+	}
+	return h.wall.Close()
+}
+
+func (h *host) bypass() bypass.Hook {
+	if h.fixedMark == 0 {
+		return nil
+	}
+	return bypass.Mark(h.fixedMark)
+}
+
+// setMark notes the mark that sockets get, and has it restored on TCP replies.
+func (h *host) setMark(mark uint32) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.fixedMark != 0 && mark != h.fixedMark || mark == h.mark {
+		return
+	}
+	if h.mark = mark; h.restorer != nil {
+		h.restorer.Close()
+		h.restorer = nil
+	}
+	usesTCP := slices.ContainsFunc(h.client.candidates, func(c transport.Candidate) bool { return c.Protocol == firewall.TCP })
+	if mark == 0 || !usesTCP || h.wall != nil { // a kill switch does this itself
+		return
+	}
+	if restorer, err := nftables.RestoreMark(mark); err == nil {
+		h.restorer = restorer
+	} else if !errors.Is(err, errors.ErrUnsupported) {
+		h.log.Warn("TCP transports will fail under a full tunnel if rp_filter is 1", "error", err)
+	}
+}
+
+func (h *host) allow(allowed []firewall.Endpoint) error {
+	h.mu.Lock()
+	h.allowed = allowed
+	h.mu.Unlock()
+	h.recheck.Reset(settle)
+	if h.wall == nil {
+		return nil
+	}
+	return h.wall.Allow(allowed)
+}
+
+// warnings says what is wrong with the tunnel's routes or MTU, and what to change.
+func (h *host) warnings() []string {
+	warnings := []string{}
+	if loop := h.loop(); loop != "" {
+		warnings = append(warnings, loop)
+	}
+	status := h.client.multiplexer.Load().Status()
+	if link, err := net.InterfaceByName(h.tunnel); err == nil && link.MTU > status.MTU {
+		warnings = append(warnings, fmt.Sprintf(
+			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, link.MTU, status.MTU))
+	} else if err != nil && status.Oversize > 0 {
+		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", status.MTU))
+	}
+	return warnings
+}
+
+func (h *host) loop() string {
+	h.mu.Lock()
+	allowed, mark := h.allowed, h.mark
+	h.mu.Unlock()
+	for _, e := range allowed {
+		pinned := slices.ContainsFunc(h.client.candidates, func(c transport.Candidate) bool {
+			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
+		})
+		device, err := routecheck.Device(e, mark)
+		if pinned || err != nil || device != h.tunnel && (h.tunnel != "" || !routecheck.IsWireGuard(device)) {
+			continue
+		}
+		fix := "set FwMark in WireGuard's config, and give the same number to --fwmark"
+		if mark != 0 {
+			fix = fmt.Sprintf("use AllowedIPs = 0.0.0.0/0 with FwMark = %d, or route that address around the tunnel", mark)
+		}
+		return fmt.Sprintf("routing loop: packets to %v enter the tunnel %s; %s", e.Addr.Addr(), device, fix)
+	}
+	return ""
+}
+
+// logWarnings logs each warning when it first appears.
+func (h *host) logWarnings() {
+	warnings := h.warnings()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, warning := range warnings {
+		if !slices.Contains(h.logged, warning) {
+			h.log.Warn(warning)
+		}
+	}
+	h.logged = warnings
+}

@@ -1,0 +1,130 @@
+// Package config turns URLs into transports. It has the one table of schemes.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/wasm"
+)
+
+// Env is what transports need besides their URL.
+type Env struct {
+	ServerKey  transport.Key
+	ClientKeys []transport.Key // a client has one
+	Secret     transport.Secret
+	PathMTU    int
+	Modules    wasm.Options
+	Logger     *slog.Logger
+
+	loaded map[string]*wasm.Module
+}
+
+// Close releases the modules that URLs have loaded.
+func (e *Env) Close() {
+	for _, module := range e.loaded {
+		module.Close()
+	}
+}
+
+// Candidates returns a candidate for each URL, under a name of its own.
+func (e *Env) Candidates(urls []string) ([]transport.Candidate, error) {
+	var all []transport.Candidate
+	for i, raw := range urls {
+		l, err := parseURL(raw)
+		if err != nil {
+			return nil, numbered(urls, i, err)
+		}
+		c, err := e.candidate(l)
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", l, err)
+		}
+		taken := func(other transport.Candidate) bool { return other.Name == c.Name }
+		if l.name != "" && slices.ContainsFunc(all, taken) {
+			return nil, fmt.Errorf("%v: another candidate is named %q; change one", l, l.name)
+		}
+		for slices.ContainsFunc(all, taken) {
+			c.Name += fmt.Sprintf("#%d", i+1)
+		}
+		all = append(all, c)
+	}
+	return all, nil
+}
+
+// numbered says which URL is meant, when it is too broken to show safely.
+func numbered(urls []string, i int, err error) error {
+	if len(urls) == 1 {
+		return err
+	}
+	return fmt.Errorf("URL %d of %d: %w", i+1, len(urls), err)
+}
+
+func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
+	s := schemes[l.scheme]
+	if !s.open {
+		if err := l.only(slices.Concat(s.client, []string{"dev", "control"})); err != nil {
+			return c, err
+		}
+	}
+	device, control := l.take("dev"), l.take("control")
+	switch {
+	case l.host == "":
+		return c, errors.New("the host is missing; give the server's address")
+	case control != "" && control != "on" && control != "off":
+		return c, errors.New("control must be on or off")
+	case control != "off":
+		e.defaultToken(s, l)
+	}
+	if c, err = s.candidate(e, l); err != nil {
+		return c, err
+	}
+	c.Name, c.Device, c.NoControl = l.String(), device, control == "off"
+	if device != "" {
+		c.Name += "?dev=" + url.QueryEscape(device)
+	}
+	c.Name = cmp.Or(l.name, c.Name)
+	return c, nil
+}
+
+// A Listener is a transport's listener, with its name.
+type Listener struct {
+	transport.Listener
+	Name string
+}
+
+// Listen opens a listener for each URL, or none at all.
+func (e *Env) Listen(urls []string) (all []Listener, err error) {
+	locations := make([]*location, len(urls))
+	for i, raw := range urls {
+		if locations[i], err = parseURL(raw); err != nil {
+			return nil, numbered(urls, i, err)
+		}
+	}
+	for _, l := range locations {
+		listener, err := e.listen(l)
+		if err != nil {
+			for _, opened := range all {
+				opened.Close()
+			}
+			return nil, fmt.Errorf("%v: %w", l, err)
+		}
+		all = append(all, Listener{listener, cmp.Or(l.name, l.String())})
+	}
+	return all, nil
+}
+
+func (e *Env) listen(l *location) (transport.Listener, error) {
+	s := schemes[l.scheme]
+	if !s.open {
+		if err := l.only(s.server); err != nil {
+			return nil, err
+		}
+	}
+	e.defaultToken(s, l)
+	return s.listen(e, l)
+}
