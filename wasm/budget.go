@@ -1,6 +1,10 @@
 package wasm
 
-import "time"
+import (
+	"time"
+
+	"github.com/wgmux/wgmux/internal/wire"
+)
 
 // What a flow may send. A packet counts with its headers, so that small ones
 // are not free.
@@ -35,16 +39,15 @@ func sizeOf(packets [][]byte) int {
 	return size
 }
 
-func (b *budget) establish() { b.established = true }
-
-// given counts packets from WireGuard.
-func (b *budget) given(size int) {
-	b.establish()
-	b.outward += multiple * size
+// given counts packets from WireGuard. Under load, that sends cookies to strangers.
+func (b *budget) given(packets [][]byte) {
+	b.outward += multiple * sizeOf(packets)
+	b.established = b.established || wire.Classify(packets[0]) != wire.Cookie
 }
 
 // received counts datagrams from the network.
-func (b *budget) received(size int) {
+func (b *budget) received(datagrams [][]byte) {
+	size := sizeOf(datagrams)
 	if b.inward += multiple * size; !b.established {
 		b.outward += size
 	}

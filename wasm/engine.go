@@ -41,8 +41,7 @@ type engine struct {
 
 // dial returns a client's only flow, which the module may use at once.
 func (e *engine) dial(w transport.Wire) (transport.Codec, error) {
-	f := &flow{engine: e, wire: w}
-	f.budget.establish()
+	f := &flow{engine: e, wire: w, budget: budget{established: true}}
 	e.mu.Lock()
 	f.open()
 	err := e.stopped

@@ -46,11 +46,10 @@ func (f *flow) transform(fn export, b *transport.Batch) {
 			rest = rest[1:]
 			continue
 		}
-		size := sizeOf(rest[:n])
 		if fn == exportEncode {
-			f.budget.given(size)
+			f.budget.given(rest[:n])
 		} else {
-			f.budget.received(size)
+			f.budget.received(rest[:n])
 		}
 		f.call(fn, rest[:n], b)
 		rest = rest[n:]

@@ -96,6 +96,11 @@ func TestRelayIsNoAmplifier(t *testing.T) {
 		if sent := weight(stranger.take()...); sent == 0 || sent > weight(data) {
 			t.Errorf("a stranger sent %d bytes, and got %d", weight(data), sent)
 		}
+		cookie := transporttest.Cookie(1)
+		stranger.encode(cookie)
+		if time.Sleep(time.Second); weight(stranger.take()...) > 4*weight(cookie) {
+			t.Error("a cookie reply opened the allowance")
+		}
 		stranger.encode(data)
 		if time.Sleep(time.Second); weight(stranger.take()...) < 5000 {
 			t.Error("there is no allowance after WireGuard has answered")

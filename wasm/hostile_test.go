@@ -29,6 +29,9 @@ var (
 	), a.Forever(a.Get(3), bytes.Repeat(a.Load, 100), a.Set(3)))
 )
 
+// mainHostile is how many of the first are also tried under a real tunnel.
+const mainHostile = 7
+
 // hostile are bodies for wgmux_encode, and what each is stopped for.
 var hostile = []struct {
 	name, reason string
@@ -37,6 +40,11 @@ var hostile = []struct {
 	{"EndlessLoop", tooLong, a.Forever()},
 	{"EndlessRecursion", "nest too deep", callRecursion},
 	{"MemoryHog", "out of bounds", a.Forever(a.Const(1), a.MemoryGrow, a.Const(1<<16), a.Mul, a.Const(1, 1<<16), a.MemoryFill)},
+	{"LogFlood", tooLong, a.Seq(store(0, 8), store(4, 2), store(8, 'x'|'\n'<<8), a.Forever(a.Const(2, 0, 1, 16), callWrite))},
+	{"PacketFlood", "far more than WireGuard", a.Seq(outputs(abi.MaxOutputs, 0, 1400, abi.Send), a.Return)},
+	{"WildPointer", badOutput, a.Seq(outputs(1, -16, 32, abi.Send), a.Return)},
+	{"WildLength", badOutput, a.Seq(outputs(1, 16, -1, abi.Send), a.Return)},
+
 	{"EndlessGrow", tooLong, a.Forever(a.Const(1), a.MemoryGrow, a.Drop)},
 	{"EndlessCopy", tooLong, a.Seq(growToLimit, a.Forever(a.Const(0, 1, sandbox.MaxMemory-1), a.MemoryCopy))},
 	{"CacheMisses", tooLong, chase},
@@ -45,12 +53,8 @@ var hostile = []struct {
 	{"EndlessKeys", tooLong, a.Forever(a.Const(abi.AESGCM, 0, 32, 64, 0, 0, 0, 16), callSeal)},
 	{"EndlessHKDF", tooLong, a.Forever(a.Const(abi.SHA1, 0, 5100, 0, 0, 0, 0, 0, 0), callHKDF)},
 	{"EndlessTimers", tooLong, a.Forever(a.Const(0), callSetTimer)},
-	{"LogFlood", tooLong, a.Seq(store(0, 8), store(4, 2), store(8, 'x'|'\n'<<8), a.Forever(a.Const(2, 0, 1, 16), callWrite))},
-	{"PacketFlood", "far more than WireGuard", a.Seq(outputs(abi.MaxOutputs, 0, 1400, abi.Send), a.Return)},
 	{"WildLoad", "out of bounds", a.Seq(a.Const(-4), a.Load)},
 	{"WildCount", "outputs, and the limit", a.Seq(a.Const(-1), a.Return)},
-	{"WildPointer", badOutput, a.Seq(outputs(1, -16, 32, abi.Send), a.Return)},
-	{"WildLength", badOutput, a.Seq(outputs(1, 16, -1, abi.Send), a.Return)},
 	{"PastTheEnd", badOutput, a.Seq(outputs(1, memoryEnd-31, 32, abi.Send), a.Return)},
 	{"Oversize", badOutput, a.Seq(outputs(1, 0, 1<<16, abi.Send), a.Return)},
 	{"WildKind", badOutput, a.Seq(outputs(1, 0, 32, -1), a.Return)},

@@ -18,7 +18,7 @@ func newInspect() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect [--trust KEY] MODULE",
 		Short: "Show a module's hash, signature and imports, without running it",
-		Args:  arguments(1, 1),
+		Args:  arguments(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keys, err := p.keys()
 			if err != nil {

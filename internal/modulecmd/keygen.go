@@ -20,7 +20,7 @@ func newKeygen() *cobra.Command {
 		Short: "Make a signing key: NAME.key, which is secret, and NAME.pub",
 		Long: "Make a signing key in minisign's format, and print the public key, which is the value of --trust.\n" +
 			"Without --password-file, only its file mode protects NAME.key.",
-		Args: arguments(1, 1),
+		Args: arguments(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			public, err := keygen(args[0], passwordFile)
 			if err == nil {

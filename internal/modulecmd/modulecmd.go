@@ -29,10 +29,10 @@ func New() *cobra.Command {
 	return cmd
 }
 
-// arguments accepts from least to most arguments.
-func arguments(least, most int) cobra.PositionalArgs {
+// arguments accepts from one to most arguments.
+func arguments(most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
+		if len(args) == 0 || len(args) > most {
 			return usage.Errorf("usage: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
 		}
 		return nil

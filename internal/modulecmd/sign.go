@@ -25,7 +25,7 @@ func newSign() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sign --key FILE --version N MODULE",
 		Short: "Sign a module, into MODULE" + wasm.SignatureSuffix,
-		Args:  arguments(1, 1),
+		Args:  arguments(1),
 		RunE:  func(cmd *cobra.Command, args []string) error { return s.sign(cmd, args[0]) },
 	}
 	cmd.Flags().StringVar(&s.keyFile, "key", "", "the `FILE` with a minisign secret key")

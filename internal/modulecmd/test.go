@@ -25,7 +25,7 @@ func newTest() *cobra.Command {
 		Use:   "test (--trust KEY | --allow-unsigned) MODULE [SETTING=VALUE]...",
 		Short: "Run a module against itself, and report correctness, overhead and speed",
 		Long:  "Run a module as a client and as a relay, on loopback and with all limits on.\nThe settings are those of its URL.",
-		Args:  arguments(1, 64),
+		Args:  arguments(64),
 		RunE:  func(cmd *cobra.Command, args []string) error { return t.run(cmd, args[0], args[1:]) },
 	}
 	t.addTrustFlag(cmd)

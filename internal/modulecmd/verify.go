@@ -14,7 +14,7 @@ func newVerify() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify --trust KEY MODULE",
 		Short: "Check a module's signature",
-		Args:  arguments(1, 1),
+		Args:  arguments(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keys, err := p.keys()
 			if err != nil {
