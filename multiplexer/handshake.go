@@ -22,7 +22,7 @@ type handshake struct {
 	initiation []byte    // nil unless one is unanswered
 	sent       time.Time // likewise
 	retries    int       // unanswered initiations before this one
-	leader     *path     // the first path that it took in a race
+	raced      bool      // it did not take the current path first
 	replies    []reply
 
 	// The server's newest initiation, whose answer must take the same path.
@@ -39,13 +39,6 @@ type reply struct {
 	packet []byte
 }
 
-func (h *handshake) noteGreeting(p *path) {
-	p.greeted = true
-	if h.leader == nil || h.leader.dropped {
-		h.leader = p
-	}
-}
-
 // initiate takes an initiation from WireGuard.
 func (m *machine) initiate(initiation []byte) {
 	h := &m.handshake
@@ -58,30 +51,45 @@ func (m *machine) initiate(initiation []byte) {
 			return
 		}
 	}
-	retries, leader := 0, h.leader
+	retries := 0
 	if h.initiation != nil {
 		retries = h.retries + 1
+		m.changeOrder()
 	}
 	m.settleHandshake()
 	h.initiation, h.sent, h.retries = bytes.Clone(initiation), m.now, retries
 
 	// A path that may have gone deaf must not use the initiation up.
-	if p := m.current; p != nil && (m.race == nil || !m.doubt && (p.control || m.within(m.traffic.heard, twoWayLimit))) {
+	p := m.current
+	if h.raced = p == nil || m.race != nil && (m.doubt || !p.control && !m.within(m.traffic.heard, twoWayLimit)); !h.raced {
 		m.greet(p)
-		h.leader = nil
 	}
-	if r := m.race; r != nil {
-		if leader != nil {
-			r.demote(leader.candidate)
-			r.leader = !leader.control
-		}
+	if m.race != nil {
 		m.startRound()
+	}
+}
+
+// changeOrder sends the first path that took the last initiation to the back,
+// since it may have swallowed it.
+func (m *machine) changeOrder() {
+	if m.race == nil {
+		return
+	}
+	for _, c := range m.race.order {
+		for _, p := range m.paths {
+			if p.candidate == c && p.greeted {
+				if m.race.leader = !p.control; m.handshake.raced {
+					m.race.demote(c)
+				}
+				return
+			}
+		}
 	}
 }
 
 func (m *machine) settleHandshake() {
 	h := &m.handshake
-	h.initiation, h.sent, h.retries, h.leader, h.replies = nil, time.Time{}, 0, nil, nil
+	h.initiation, h.sent, h.retries, h.replies = nil, time.Time{}, 0, nil
 	for _, p := range m.paths {
 		p.greeted = false
 	}
@@ -175,7 +183,7 @@ func (m *machine) takePrompt(p *path, initiation []byte) bool {
 		return false
 	}
 	h := &m.handshake
-	if p == m.current && wire.Sender(initiation) != h.promptIndex && m.within(h.prompted, retryWindow) {
+	if p == m.current && p == h.prompt && wire.Sender(initiation) != h.promptIndex && m.within(h.prompted, retryWindow) {
 		m.traffic.unheard = m.now // it is retrying, so our response did not arrive
 	}
 	p.prompts++

@@ -99,7 +99,7 @@ func (m *machine) commit(p *path, spared ...*path) {
 		other.candidate.silent = other.tried && other.acks == 0
 	}
 	p.candidate.silent, p.candidate.err = false, nil
-	p.expires = time.Time{}
+	p.expires, p.awaitsData = time.Time{}, false
 	m.current, m.lost, m.doubt = p, nil, false
 	m.traffic.reset()
 	m.stopRace(spared...)

@@ -13,7 +13,7 @@ const (
 	minTimeout    = 50 * time.Millisecond
 	firstTimeout  = 300 * time.Millisecond // before the round trip is measured
 	minPace       = 20 * time.Millisecond
-	maxPace       = time.Second
+	maxPace       = 250 * time.Millisecond // while WireGuard is sending
 	// Inbound data does not show that ours arrives, so it is asked about too.
 	confirmAfter = 2500 * time.Millisecond
 	// With jitter this is 20 to 25 s, below the 30 s of short NAT mappings.
@@ -61,8 +61,7 @@ func (m *machine) sendJoin(p *path, size int) {
 		m.traffic.unconfirmed = time.Time{}
 	}
 	if h := &m.handshake; h.initiation != nil && (p == m.current || m.race != nil) {
-		join.Handshake = h.initiation
-		h.noteGreeting(p)
+		join.Handshake, p.greeted = h.initiation, true
 	}
 	slot := &p.ring[p.joins%len(p.ring)]
 	slot.seq, slot.sent = join.Seq, m.now
@@ -111,10 +110,10 @@ func (m *machine) takeAck(p *path, packet []byte) (response []byte) {
 // probe sends p's next join if that is due.
 func (m *machine) probe(p *path) {
 	for p.control && p.link != nil && !p.dropped && m.probeDue(p) {
-		m.sendJoin(p, 0)
-		if old := m.current; old != nil && old != p && old.control && p.acks > 0 {
-			m.sendJoin(old, 0) // the same chance for both; see acksToJoin
+		if old := m.current; old != nil && old != p && old.control {
+			m.sendJoin(old, 0) // first, for the last place in a queue; see acksToJoin
 		}
+		m.sendJoin(p, 0)
 		m.due(m.now.Add(minPace)) // watch has not seen these joins
 	}
 }
@@ -134,9 +133,9 @@ func (m *machine) probeDue(p *path) bool {
 	case p.misses == 1 || p.misses == 0 && !p.downlink:
 		return waited(p.lastJoin, p.timeout())
 	case p.misses > 1:
-		limit := maxPace
-		if !m.busy() {
-			limit = idleAfter
+		limit := idleAfter
+		if t.lastOut.After(p.lastJoin) {
+			limit = max(maxPace, p.timeout()/4)
 		}
 		return waited(p.lastJoin, min(max(minPace, p.timeout()/4, p.lastJoin.Sub(p.unacked[0])/10), limit))
 	}

@@ -194,8 +194,8 @@ func (m *machine) greet(p *path) {
 	case p.control:
 		m.sendJoin(p, 0)
 	case h.initiation != nil && !p.greeted:
+		p.greeted = true
 		m.send(p, h.initiation)
-		h.noteGreeting(p)
 	}
 }
 

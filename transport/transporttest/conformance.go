@@ -1,5 +1,5 @@
 // Package transporttest helps to test transports and their users. [Run] is the
-// suite that every transport passes, and [Pipe] is a transport in memory.
+// suite that every transport passes, and a [Port] is a transport in memory.
 package transporttest
 
 import (

@@ -1,0 +1,357 @@
+package multiplexer_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport/transporttest"
+)
+
+func TestFailover(t *testing.T) {
+	for name, fault := range map[string]func() transporttest.Fate{
+		"port blocked":    func() transporttest.Fate { return blocked },
+		"replies blocked": func() transporttest.Fate { return repliesBlocked },
+		"upward blocked":  func() transporttest.Fate { return upwardBlocked },
+		"cut after 25":    func() transporttest.Fate { return capped(25) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, 3, func(w *world) {
+				w.connect()
+				w.ports[0].SetFate(fault())
+				w.expectSilenceUnder(w.pick(second, 3*second), pong, 10*second)
+				w.expectHandshakes(1)
+				w.expectSilenceUnder(21*ms, pong, 5*time.Minute)
+				w.expect("b", 2)
+			})
+		})
+	}
+}
+
+func TestFailoverPastDeadCandidates(t *testing.T) {
+	bothWays(t, 4, func(w *world) {
+		w.connect()
+		w.setAll(repliesBlocked)
+		w.ports[3].SetFate(healthy)
+		w.expectSilenceUnder(w.pick(second, 4*second), pong, 10*second)
+		w.expect("d", 2)
+	})
+}
+
+func TestFailoverAtARoundTripOf100ms(t *testing.T) {
+	simulate(t, 2, secret, func(w *world) {
+		w.setAll(delayed(50 * ms))
+		w.connect()
+		w.ports[0].SetFate(blocked)
+		w.expectSilenceUnder(second, pong, 5*second)
+	})
+}
+
+func TestFailoverToAThirdPartyServerAndBack(t *testing.T) {
+	simulate(t, 2, secret, func(w *world) {
+		w.candidates[1].NoControl = true
+		direct := w.ports[1].Listen()
+		defer direct.Close()
+		go w.server.serve(direct)
+		w.connect()
+		w.ports[0].SetFate(repliesBlocked)
+		w.expectSilenceUnder(2*second, pong, 5*second)
+		w.expect("b", 2)
+		w.ports[0].SetFate(healthy)
+		w.ports[1].SetFate(blocked)
+		w.expectSilenceUnder(3*second, pong, 5*second)
+		w.expect("a", 3)
+	})
+}
+
+func TestNewTryUsesANewSourcePort(t *testing.T) {
+	bothWays(t, 1, func(w *world) {
+		w.connect()
+		w.ports[0].SetFate(func(path int, _ bool, _ []byte) (time.Duration, bool) { return ms, path > 1 })
+		w.expectSilenceUnder(w.pick(second, 3*second), pong, 5*second)
+		w.expect("a", 2)
+	})
+}
+
+func TestYoungDeathLosesToASlowerPath(t *testing.T) {
+	bothWays(t, 2, func(w *world) {
+		w.ports[0].SetFate(capped(25))
+		w.ports[1].SetFate(delayed(300 * ms))
+		w.start()
+		w.stream(w.client, ping)
+		time.Sleep(15 * second)
+		commits := w.status().Commits
+		w.expectSilenceUnder(21*ms, pong, 10*time.Minute)
+		w.expect("b", commits)
+	})
+}
+
+func TestReturnToThePreferredPath(t *testing.T) {
+	simulate(t, 3, secret, func(w *world) {
+		w.connect()
+		w.ports[0].SetFate(capped(100)) // enough to join, but not to carry 64 each way
+		time.Sleep(30 * second)
+		w.expect("b", 2)
+		before := len(w.history())
+		w.ports[0].SetFate(healthy)
+		w.expectSilenceUnder(21*ms, pong, time.Minute)
+		want := []string{"allow ab", "dial a", "commit a", "close b", "allow a"}
+		if got := w.history()[before:]; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestNetworkChangeIsActedOnAtOnce(t *testing.T) {
+	bothWays(t, 2, func(w *world) {
+		w.connect()
+		w.ports[0].SetFate(blocked)
+		w.mux.Load().NetworkChanged()
+		w.expectSilenceUnder(w.pick(350*ms, 700*ms), pong, 5*second)
+
+		w.setAll(blocked)
+		time.Sleep(9 * second)
+		w.setAll(healthy)
+		w.mux.Load().NetworkChanged()
+		w.expectSilenceUnder(second, pong, 5*second)
+	})
+}
+
+func TestUpwardDiesDuringADownload(t *testing.T) {
+	bothWays(t, 2, func(w *world) {
+		w.connect()
+		w.stream(w.server, oneWay) // which goes on arriving
+		w.ports[0].SetFate(upwardBlocked)
+		w.expectSilenceUnder(w.pick(5*second, 25*second), pong, 40*second)
+		w.expect("b", 2)
+	})
+}
+
+func TestDownloadStops(t *testing.T) {
+	simulate(t, 2, secret, func(w *world) {
+		w.connect()()
+		w.stream(w.server, oneWay)
+		time.Sleep(5 * second)
+		w.ports[0].SetFate(blocked)
+		w.expectSilenceUnder(second, oneWay, 5*second)
+	})
+}
+
+func TestRelayRestarts(t *testing.T) {
+	restart := func(w *world) {
+		w.relay.Close()
+		time.Sleep(500 * ms)
+		w.restartRelay()
+	}
+	t.Run("ping", func(t *testing.T) {
+		bothWays(t, 3, func(w *world) {
+			w.connect()
+			go restart(w)
+			w.expectSilenceUnder(600*ms, pong, 10*second)
+			w.expectHandshakes(1)
+			if s := w.status(); s.State != multiplexer.Connected || s.Selected != "a" {
+				t.Errorf("status: %+v", s)
+			}
+		})
+	})
+	t.Run("idle", func(t *testing.T) {
+		for _, idle := range []time.Duration{0, 40 * second, 10 * time.Minute} {
+			bothWays(t, 3, func(w *world) {
+				w.connect()()
+				time.Sleep(15 * second)
+				w.ports[1].SetFate(blocked)
+				restart(w)
+				time.Sleep(idle)
+				w.stream(w.client, ping)
+				w.expectSilenceUnder(500*ms, pong, 10*second)
+			})
+		}
+	})
+	t.Run("upload", func(t *testing.T) {
+		bothWays(t, 3, func(w *world) {
+			w.connect()()
+			time.Sleep(15 * second)
+			w.stream(w.client, oneWay)
+			time.Sleep(25 * second)
+			w.ports[1].SetFate(blocked)
+			go restart(w)
+			w.expectSilenceUnder(600*ms, oneWay, 30*second)
+			if s := w.status(); s.State != multiplexer.Connected {
+				t.Errorf("status: %+v", s)
+			}
+		})
+	})
+	t.Run("download", func(t *testing.T) {
+		bothWays(t, 3, func(w *world) {
+			w.connect()()
+			w.stream(w.server, oneWay)
+			time.Sleep(25 * second)
+			w.ports[1].SetFate(blocked)
+			go restart(w)
+			// Only WireGuard's keepalive can lead the server to the new relay.
+			w.expectSilenceUnder(11*second, oneWay, 60*second)
+		})
+	})
+}
+
+// bottleneck is a link of 100 packets a second with a queue of 500 ms, in each direction.
+func bottleneck() transporttest.Fate {
+	var mu sync.Mutex
+	free := map[bool]time.Time{}
+	return func(_ int, up bool, _ []byte) (time.Duration, bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		wait := max(time.Until(free[up]), 0)
+		if wait > 500*ms {
+			return 0, false
+		}
+		free[up] = time.Now().Add(wait + 10*ms)
+		return wait + 10*ms, true
+	}
+}
+
+func TestNoSwitchOnAHealthyPath(t *testing.T) {
+	bursts := func(w *world, from *model, n int, every time.Duration) {
+		go func() {
+			for sleep(w.t.Context(), every) {
+				for range n {
+					from.send(oneWay)
+				}
+			}
+		}()
+	}
+	for name, load := range map[string]func(w *world){
+		"idle":     func(*world) {},
+		"upload":   func(w *world) { w.stream(w.client, oneWay) },
+		"download": func(w *world) { w.stream(w.server, oneWay) },
+		"5% loss":  func(w *world) { w.ports[0].SetFate(lossy(0.05, 1)); w.stream(w.client, ping) },
+		"5% loss, one way": func(w *world) {
+			w.ports[0].SetFate(lossy(0.05, 2))
+			w.stream(w.client, oneWay)
+		},
+		"600 ms":          func(w *world) { w.setAll(delayed(300 * ms)); w.stream(w.client, ping) },
+		"600 ms, one way": func(w *world) { w.setAll(delayed(300 * ms)); w.stream(w.client, oneWay) },
+		"saturated":       func(w *world) { w.setAll(bottleneck()); bursts(w, w.client, 1, 9*ms) },
+		"saturated down":  func(w *world) { w.setAll(bottleneck()); bursts(w, w.server, 1, 9*ms); w.stream(w.client, ping) },
+		"queue fills at once": func(w *world) {
+			w.ports[0].SetFate(bottleneck()) // and the other paths have none
+			bursts(w, w.client, 50, 3*second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 3, secret, func(w *world) {
+				w.connect()()
+				load(w)
+				time.Sleep(10 * time.Minute)
+				w.expect("a", 1)
+			})
+		})
+	}
+}
+
+func TestProbesAreFew(t *testing.T) {
+	simulate(t, 2, secret, func(w *world) {
+		stop := w.connect()
+		before := len(w.sentTimes())
+		time.Sleep(time.Minute)
+		if extra := len(w.sentTimes()) - before - 3000; extra > 25 {
+			t.Errorf("%d probes beside 3000 pings", extra)
+		}
+		stop()
+		time.Sleep(15 * second)
+		before = len(w.sentTimes())
+		time.Sleep(10 * time.Minute)
+		idle, gaps := w.sentTimes()[before:], map[time.Duration]bool{}
+		for i := 1; i < len(idle); i++ {
+			gap := idle[i].Sub(idle[i-1])
+			if gaps[gap] || gap < 20*second || gap > 25*second {
+				t.Errorf("an idle gap of %v, want a new one from 20 to 25 s", gap)
+			}
+			gaps[gap] = true
+		}
+		if len(gaps) < 20 {
+			t.Errorf("only %d probes kept the NAT mapping", len(gaps))
+		}
+	})
+}
+
+func TestNoSecretSendsNothingOfItsOwn(t *testing.T) {
+	simulate(t, 2, noSecret, func(w *world) {
+		w.ports[0].SetFate(func(_ int, _ bool, p []byte) (time.Duration, bool) {
+			if wire.Classify(p) == wire.Control {
+				t.Error("a control message was sent")
+			}
+			return ms, true
+		})
+		w.connect()()
+		time.Sleep(15 * second)
+		before := len(w.sentTimes())
+		time.Sleep(10 * time.Minute)
+		if n := len(w.sentTimes()) - before; n > 0 {
+			t.Errorf("%d packets left an idle tunnel", n)
+		}
+		w.stream(w.client, oneWay)
+		time.Sleep(20 * second)
+		w.expectSilenceUnder(21*ms, oneWay, 10*time.Minute)
+	})
+}
+
+// TestRandomFaults throws faults at a tunnel, leaves one path healthy, and
+// expects the tunnel to end on it. The world checks the firewall throughout.
+func TestRandomFaults(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			bothWays(t, 2+int(seed%4), func(w *world) { randomFaults(w, rand.New(rand.NewPCG(seed, 1))) })
+		})
+	}
+}
+
+func randomFaults(w *world, random *rand.Rand) {
+	deadly := func() transporttest.Fate {
+		return []transporttest.Fate{blocked, repliesBlocked, upwardBlocked, capped(10 + random.IntN(30))}[random.IntN(4)]
+	}
+	working := func() transporttest.Fate {
+		return []transporttest.Fate{healthy, delayed(300 * ms), lossy(0.05, random.Uint64())}[random.IntN(3)]
+	}
+	w.start()
+	stop := w.stream(w.client, ping)
+	for range 25 {
+		time.Sleep(time.Duration(random.ExpFloat64() * float64(3*second)))
+		switch port := w.ports[random.IntN(len(w.ports))]; random.IntN(10) {
+		case 0:
+			w.restartRelay()
+		case 1:
+			w.start()
+		case 2:
+			w.mux.Load().NetworkChanged()
+		case 3:
+			stop()
+			stop = []func() func(){
+				func() func() { return w.stream(w.client, ping) },
+				func() func() { return w.stream(w.client, oneWay) },
+				func() func() { return w.stream(w.server, oneWay) },
+				func() func() { return func() {} },
+			}[random.IntN(4)]()
+		case 4, 5:
+			port.SetFate(working())
+		default:
+			port.SetFate(deadly())
+		}
+	}
+	stop()
+	for _, port := range w.ports {
+		port.SetFate(deadly())
+	}
+	survivor := random.IntN(len(w.ports))
+	w.ports[survivor].SetFate(working())
+	w.stream(w.client, ping)
+	time.Sleep(w.pick(30*second, 90*second))
+	commits := w.status().Commits
+	w.expectSilenceUnder(200*ms, pong, 10*second)
+	w.expect(w.candidates[survivor].Name, commits)
+}
