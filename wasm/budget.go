@@ -53,9 +53,9 @@ func (b *budget) received(datagrams [][]byte) {
 	}
 }
 
-// spend reports whether a packet may pass, and if so counts it.
-func (b *budget) spend(inward bool, length int) bool {
-	size, balance := length+headerSize, &b.outward
+// spend reports whether packets of this size may pass, and if so counts them.
+func (b *budget) spend(inward bool, size int) bool {
+	balance := &b.outward
 	if inward {
 		balance = &b.inward
 	}

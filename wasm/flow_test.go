@@ -37,6 +37,24 @@ func TestBatchesOfAnySize(t *testing.T) {
 	}
 }
 
+func TestWindow(t *testing.T) {
+	for _, window := range []int32{4, 16, abi.MaxWindow} {
+		// It fills the second and third windows, forwards the second input, and
+		// then the third without its first byte.
+		second := abi.OutputsOffset + int32(abi.OutputSize)
+		m, _ := loadAssembled(t, bodies{"wgmux_window": a.Const(window), "wgmux_decode": a.Seq(
+			a.Const(abi.DataOffset+window, 'x', 2*window), a.MemoryFill, outputs(1, 1, 1, abi.Forward), a.Drop,
+			store(second, 1), store(second+4, 299), store(second+8, abi.ForwardPart+2), a.Const(2),
+		)})
+		memory := bytes.Repeat([]byte("."), 1000)
+		got := newClient(t, m).decode(memory[:300], memory[300:302], memory[400:700])
+		want := [][]byte{[]byte("xx"), []byte(strings.Repeat("x", int(window)-1) + strings.Repeat(".", 300-int(window)))}
+		if !slices.EqualFunc(got, want, bytes.Equal) || bytes.Count(memory, []byte("x")) != 2+int(window) {
+			t.Errorf("window %d: got %q, from %s", window, got, memory)
+		}
+	}
+}
+
 func TestTrafficIsAMultipleOfWireGuards(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, log := loadAssembled(t, bodies{"wgmux_encode": outputs(10, 0, int32(len(data)), abi.Send)})

@@ -59,8 +59,10 @@ var hostile = []struct {
 	{"Oversize", badOutput, a.Seq(outputs(1, 0, 1<<16, abi.Send), a.Return)},
 	{"WildKind", badOutput, a.Seq(outputs(1, 0, 32, -1), a.Return)},
 	{"DeliverInEncode", badOutput, a.Seq(outputs(1, 0, 32, abi.Deliver), a.Return)},
-	{"ForwardPastThePacket", badOutput, a.Seq(outputs(1, 1, 148, abi.Forward), a.Return)},
-	{"ForwardTwice", badOutput, a.Seq(outputs(2, 0, 32, abi.Forward), a.Return)},
+	{"ForwardPastThePacket", badOutput, a.Seq(outputs(1, 1, 148, abi.ForwardPart), a.Return)},
+	{"ForwardPastTheBatch", badOutput, a.Seq(outputs(1, 0, 2, abi.Forward), a.Return)},
+	{"ForwardTwice", badOutput, a.Seq(outputs(2, 0, 1, abi.Forward), a.Return)},
+	{"ForwardAPartTwice", badOutput, a.Seq(outputs(2, 0, 32, abi.ForwardPart), a.Return)},
 	{"WildArgument", "outside its memory", a.Seq(a.Const(memoryEnd, 1), callRandom)},
 	{"WrongKeySize", "misused aead_seal", a.Seq(a.Const(abi.AESGCM, 0, 7, 0, 0, 0, 64, 16), callSeal)},
 	{"OverlappingBuffers", "overlap", a.Seq(a.Const(abi.AESGCM, 0, 32, 0, 64, 32, 64, 64), callSeal)},
@@ -131,6 +133,7 @@ func TestRefusedAtStart(t *testing.T) {
 		{"endless start", tooLong, assemble(bodies{"_initialize": a.Forever()})},
 		{"wild buffer", "buffer is outside", assemble(bodies{"wgmux_buffer": a.Const(memoryEnd - abi.BufferSize + 1)})},
 		{"negative overhead", "overhead of -1", assemble(bodies{"wgmux_configure": a.Const(-1)})},
+		{"wild window", "window of 257", assemble(bodies{"wgmux_window": a.Const(abi.MaxWindow + 1)})},
 		{"its own refusal", "test.wasm: no  ", assemble(bodies{"wgmux_configure": a.Seq(store(0, 'n'|'o'<<8|0x1b<<16), a.Const(0, 4), callFail, a.Const(0))})},
 	} {
 		m, _, err := load(t, c.code)
@@ -172,7 +175,7 @@ func FuzzOutputs(f *testing.F) {
 		a.Const(abi.OutputsOffset, abi.DataOffset+4, abi.MaxOutputs*abi.OutputSize), a.MemoryCopy, a.Const(abi.DataOffset), a.Load,
 	)})
 	f.Add([]byte("\x01\x00\x00\x00" + "\x00\x10\x00\x00\x20\x00\x00\x00\x01\x00\x00\x00"))
-	f.Add([]byte("\x02\x00\x00\x00" + "\x01\x00\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00" + "\x00\x00\x00\x00\x09"))
+	f.Add([]byte("\x02\x00\x00\x00" + "\x01\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00" + "\x00\x00\x00\x00\x09"))
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		client := newClient(t, m)
 		defer client.close()

@@ -2,7 +2,6 @@ package wasm
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -24,6 +23,7 @@ const (
 	exportInitialize
 	exportBuffer
 	exportConfigure
+	exportWindow
 	exportOpen
 	exportEncode
 	exportDecode
@@ -39,6 +39,7 @@ var exports = [...]struct {
 	exportInitialize: {"_initialize", ":", true},
 	exportBuffer:     {"wgmux_buffer", ":i", false},
 	exportConfigure:  {"wgmux_configure", "ii:i", false},
+	exportWindow:     {"wgmux_window", ":i", true},
 	exportOpen:       {"wgmux_open", "i:i", true},
 	exportEncode:     {"wgmux_encode", "ii:i", false},
 	exportDecode:     {"wgmux_decode", "ii:i", false},
@@ -64,6 +65,7 @@ type instance struct {
 	functions [len(exports)]api.Function
 	values    [2]uint64
 	buffer    uint32 // its address
+	window    int    // how much of each input the module wants; 0 for all
 
 	requests requests
 	ciphers  hostcrypto.Ciphers
@@ -127,7 +129,12 @@ func (in *instance) configure(role uint32, settings [][]byte) (overhead int, err
 	case declared > maxOverhead:
 		return 0, fmt.Errorf("it declares an overhead of %d bytes, which is not from 0 to %d", int32(declared), maxOverhead)
 	}
-	return int(declared), nil
+	window, err := in.call(exportWindow, 0, 0)
+	if err == nil && window > abi.MaxWindow {
+		err = fmt.Errorf("it declares a window of %d bytes, which is not from 0 to %d", int32(window), abi.MaxWindow)
+	}
+	in.window = int(window)
+	return int(declared), err
 }
 
 // call returns 0 for an optional function that the module does not have.
@@ -139,19 +146,4 @@ func (in *instance) call(e export, a, b uint32) (uint32, error) {
 	in.values = [2]uint64{uint64(a), uint64(b)}
 	err := in.sandbox.Call(in.functions[e], in.values[:])
 	return uint32(in.values[0]), err
-}
-
-// load copies as many inputs as fit into the buffer, and returns their number.
-func (in *instance) load(inputs [][]byte) int {
-	buffer, _ := in.sandbox.Memory(in.buffer, abi.BufferSize)
-	inputs = inputs[:min(len(inputs), abi.MaxInputs)]
-	offset := abi.DataOffset
-	for i, p := range inputs {
-		if len(p) > abi.BufferSize-offset {
-			return i
-		}
-		binary.LittleEndian.PutUint64(buffer[i*abi.InputSize:], uint64(in.buffer+uint32(offset))|uint64(len(p))<<32)
-		offset += copy(buffer[offset:], p)
-	}
-	return len(inputs)
 }

@@ -33,6 +33,10 @@ func TestModuleInC(t *testing.T) {
 	if _, err := m.Candidate("", nil); err == nil || !strings.Contains(err.Error(), "the only setting is key=") {
 		t.Errorf("without a key: got %v", err)
 	}
+	client := newEnd(t, func(w transport.Wire) (transport.Codec, error) { return m.ClientCodec(w, url.Values{"key": {" "}}) })
+	if got := client.encode([]byte("abcdefghijklmnopqr")); len(got) != 1 || string(got[0]) != "ABCDEFGHIJKLMNOPqr" {
+		t.Errorf("got %q", got)
+	}
 	transporttest.Run(t, subject(t, m, "key=abc"))
 }
 

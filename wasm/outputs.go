@@ -22,31 +22,39 @@ func (f *flow) collect(fn export, count uint32, inputs [][]byte, b *transport.Ba
 	}
 	e, memory := f.engine, f.engine.instance.sandbox
 	table, _ := memory.Memory(e.instance.buffer+abi.OutputsOffset, count*abi.OutputSize)
-	sends, refused, unforwarded := e.sends[:0], 0, uint32(0)
+	sends, refused := e.sends[:0], 0
+	unforwarded := uint32(0) // each input goes once at most, since whoever gets it may overwrite it
 	for ; len(table) >= abi.OutputSize; table = table[abi.OutputSize:] {
 		address, length := binary.LittleEndian.Uint32(table), binary.LittleEndian.Uint32(table[4:])
 		kind := binary.LittleEndian.Uint32(table[8:])
 
-		var p []byte
-		var ok bool
-		if kind < abi.Forward {
-			p, ok = memory.Memory(address, length)
-		} else if i := kind - abi.Forward; i >= unforwarded && i < uint32(len(inputs)) {
-			// Each input goes once at most, since whoever gets it may overwrite it.
-			if end := uint64(address) + uint64(length); end <= uint64(len(inputs[i])) {
-				p, ok, unforwarded = inputs[i][address:end:end], true, i+1
+		var part [1][]byte
+		packets, ok := part[:], false
+		switch end := uint64(address) + uint64(length); {
+		case kind < abi.Forward:
+			part[0], ok = memory.Memory(address, length)
+		case kind == abi.Forward:
+			if ok = address >= unforwarded && end <= uint64(len(inputs)); ok {
+				packets, unforwarded = inputs[address:end], uint32(end)
+				e.instance.copyBack(address, packets)
+			}
+		default:
+			i := kind - abi.ForwardPart
+			if ok = i >= unforwarded && i < uint32(len(inputs)) && end <= uint64(len(inputs[i])); ok {
+				part[0], unforwarded = inputs[i][address:end:end], i+1
+				e.instance.copyBack(i, inputs[i:i+1])
 			}
 		}
 		inward := kind == abi.Deliver || kind >= abi.Forward && fn == exportDecode
 		if !ok || length > maxDatagram || inward && fn != exportDecode {
-			return fmt.Errorf("%s returned an invalid output: kind %d, %d bytes at %#x", exports[fn].name, kind, length, address)
+			return fmt.Errorf("%s returned an invalid output: kind %d, address %#x, length %d", exports[fn].name, kind, address, length)
 		}
 
-		switch {
-		case !f.budget.spend(inward, len(p)):
-			refused += len(p) + headerSize
+		switch p, size := part[0], sizeOf(packets); {
+		case !f.budget.spend(inward, size):
+			refused += size
 		case kind >= abi.Forward:
-			b.Packets = append(b.Packets, p)
+			b.Packets = append(b.Packets, packets...)
 		case inward || fn == exportEncode:
 			// A copy, since the module may run again while b is in use.
 			own := b.Alloc(len(p))

@@ -49,7 +49,7 @@ func assemble(changed bodies, moreImports ...a.Func) []byte {
 	maps.Copy(all, changed)
 	types := map[string]string{
 		"_initialize": ":", "wgmux_abi": ":i", "wgmux_buffer": ":i", "wgmux_configure": "ii:i", "wgmux_open": "i:i",
-		"wgmux_encode": "ii:i", "wgmux_decode": "ii:i", "wgmux_timer": "i:i", "wgmux_close": "i:",
+		"wgmux_encode": "ii:i", "wgmux_decode": "ii:i", "wgmux_timer": "i:i", "wgmux_close": "i:", "wgmux_window": ":i",
 	}
 	m := a.Module{Pages: assembledPages, Imports: slices.Concat(hostImports, moreImports)}
 	m.Funcs = []a.Func{{Type: ":", Body: a.Call(len(m.Imports))}}

@@ -19,7 +19,6 @@ var (
 		_       [abi.DataOffset - abi.OutputsOffset - abi.MaxOutputs*abi.OutputSize]byte
 		data    [abi.DataSize]byte
 	}
-	current uint32 // the input at hand
 	outputs uint32
 	// held keeps the collector away from outputs, which the table has as numbers.
 	held [abi.MaxOutputs]*byte
@@ -32,12 +31,6 @@ var (
 func Register(setup Setup) { registered = setup }
 
 func address(p *byte) uint32 { return uint32(uintptr(unsafe.Pointer(p))) }
-
-func input(i uint32) []byte {
-	in := buffer.inputs[i]
-	start := in.address - address(&buffer.data[0])
-	return buffer.data[start : start+in.length : start+in.length]
-}
 
 // begin starts a call.
 func begin(handle uint32) *Flow {
@@ -54,18 +47,22 @@ func exportBuffer() unsafe.Pointer { return unsafe.Pointer(&buffer) }
 //go:wasmexport wgmux_configure
 func exportConfigure(role, count uint32) int32 {
 	config := &Config{Relay: role == abi.Relay}
-	for i := uint32(0); i < count; i += 2 {
-		config.settings = append(config.settings, setting{key: string(input(i)), value: string(input(i + 1))})
+	var h host
+	for i := 0; i < int(count); i += 2 {
+		config.settings = append(config.settings, setting{key: string(h.input(i)), value: string(h.input(i + 1))})
 	}
 	err := errors.New("it did not call guest.Register from init")
 	if registered != nil {
 		transport, err = config.apply(registered)
 	}
 	if err != nil {
-		host{}.fail(err)
+		h.fail(err)
 	}
 	return int32(transport.Overhead)
 }
+
+//go:wasmexport wgmux_window
+func exportWindow() int32 { return int32(transport.Window) }
 
 //go:wasmexport wgmux_open
 func exportOpen(handle uint32) uint32 {
@@ -80,18 +77,14 @@ func exportOpen(handle uint32) uint32 {
 //go:wasmexport wgmux_encode
 func exportEncode(handle, count uint32) uint32 {
 	f := begin(handle)
-	for current = 0; current < count; current++ {
-		f.codec.Encode(f, input(current))
-	}
+	f.codec.Encode(f, Batch{&f.host, int(count)})
 	return outputs
 }
 
 //go:wasmexport wgmux_decode
 func exportDecode(handle, count uint32) uint32 {
 	f := begin(handle)
-	for current = 0; current < count; current++ {
-		f.codec.Decode(f, input(current))
-	}
+	f.codec.Decode(f, Batch{&f.host, int(count)})
 	return outputs
 }
 

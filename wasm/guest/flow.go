@@ -9,7 +9,7 @@ import (
 
 // A Flow is the way to one peer. Use it only during a call that it was passed to.
 //
-// Bytes given to Send or Deliver are read when the whole batch is done, so do
+// Bytes given to Send or Deliver are read when the call returns, so do
 // not reuse them for the next packet: take memory from [Flow.Alloc].
 type Flow struct {
 	codec Codec
@@ -22,13 +22,8 @@ func (f *Flow) Send(datagram []byte) { f.host.output(abi.Send, datagram) }
 // Deliver gives a packet to WireGuard. Only Decode may call it.
 func (f *Flow) Deliver(packet []byte) { f.host.output(abi.Deliver, packet) }
 
-// Forward passes on bytes [from:to] of the current packet as they arrived,
-// whatever was written over them since. It is Send in Encode and Deliver in
-// Decode, without a copy, and may be called once for each packet.
-func (f *Flow) Forward(from, to int) { f.host.forward(from, to) }
-
-// Alloc returns n bytes with arbitrary contents, valid until the batch is
-// done. Unlike make, it gives the collector no work.
+// Alloc returns n bytes with arbitrary contents, valid until the call
+// returns. Unlike make, it gives the collector no work.
 func (f *Flow) Alloc(n int) []byte { return f.host.alloc(n) }
 
 // SetTimer asks for one call of the codec's [Waker.Wake] after at least d, in

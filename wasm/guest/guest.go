@@ -26,19 +26,22 @@ type Setup func(*Config) (Transport, error)
 type Transport struct {
 	// Overhead is the most that a full-size data packet grows by, up to 240.
 	Overhead int
+	// Window, from 1 to 256, is for a disguise that works on headers alone. A
+	// [Batch] then has only so many bytes of each packet, which saves copying
+	// the rest, and [Batch.Forward] passes on the changes made to them.
+	Window int
 	// Open returns the codec for a new flow. A client's flow may send at once.
 	// A relay opens one for each batch from an unknown address, so there it
 	// should be cheap.
 	Open func(*Flow) Codec
 }
 
-// A Codec is the disguise of one flow. It may change the bytes that it is
-// given, and must copy those that it wants to keep.
+// A Codec is the disguise of one flow.
 type Codec interface {
-	// Encode is given a packet from WireGuard.
-	Encode(f *Flow, packet []byte)
-	// Decode is given a datagram from the network, which anyone may have sent.
-	Decode(f *Flow, datagram []byte)
+	// Encode is given packets from WireGuard, each of at least 32 bytes.
+	Encode(*Flow, Batch)
+	// Decode is given datagrams from the network, which anyone may have sent.
+	Decode(*Flow, Batch)
 }
 
 // A Waker is a [Codec] that uses [Flow.SetTimer].

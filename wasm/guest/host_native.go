@@ -21,8 +21,13 @@ type host struct {
 	end      *End
 	result   Result
 	decoding bool
-	current  []byte // as it arrived; nil once forwarded
+
+	inputs, arrived [][]byte
+	unforwarded     int
 }
+
+func (h *host) input(i int) []byte { return h.inputs[i] }
+func (h *host) size(i int) int     { return len(h.arrived[i]) }
 
 func (h *host) output(kind uint32, b []byte) {
 	switch {
@@ -35,16 +40,26 @@ func (h *host) output(kind uint32, b []byte) {
 	}
 }
 
-func (h *host) forward(from, to int) {
-	if h.current == nil {
-		panic("guest: Forward twice, or outside Encode and Decode")
+func (h *host) forward(kind uint32, from, to int) {
+	first, end := from, to
+	if kind != abi.Forward {
+		first = int(kind - abi.ForwardPart)
+		end = first + 1
 	}
-	kind := uint32(abi.Send)
-	if h.decoding {
-		kind = abi.Deliver
+	if first < h.unforwarded {
+		panic("guest: forwarded twice, or out of order")
 	}
-	h.output(kind, h.current[from:to])
-	h.current = nil
+	h.unforwarded = end
+	for _, p := range h.arrived[first:end] {
+		if kind != abi.Forward {
+			p = p[from:to]
+		}
+		if h.decoding {
+			h.output(abi.Deliver, p)
+		} else {
+			h.output(abi.Send, p)
+		}
+	}
 }
 
 // alloc does not return zeros, so that a test notices code which counts on them.

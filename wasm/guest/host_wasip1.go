@@ -9,6 +9,17 @@ import (
 // A host is what a [Flow] acts on: here, the real one.
 type host struct{}
 
+func (host) input(i int) []byte {
+	in := buffer.inputs[i]
+	if transport.Window > 0 {
+		in.length = min(in.length, uint32(transport.Window))
+	}
+	start := in.address - address(&buffer.data[0])
+	return buffer.data[start : start+in.length : start+in.length]
+}
+
+func (host) size(i int) int { return int(buffer.inputs[i].length) }
+
 func (host) output(kind uint32, b []byte) {
 	if n := outputs; n < abi.MaxOutputs {
 		held[n] = unsafe.SliceData(b)
@@ -17,10 +28,10 @@ func (host) output(kind uint32, b []byte) {
 	}
 }
 
-func (host) forward(from, to int) {
+func (host) forward(kind uint32, from, to int) {
 	if n := outputs; n < abi.MaxOutputs {
 		o := &buffer.outputs[n]
-		o.address, o.length, o.kind, outputs = uint32(from), uint32(to-from), abi.Forward+current, n+1
+		o.address, o.length, o.kind, outputs = uint32(from), uint32(to-from), kind, n+1
 	}
 }
 

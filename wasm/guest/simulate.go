@@ -21,7 +21,8 @@ type End struct {
 	Handshaking bool
 	Failure     error
 
-	flow Flow
+	flow   Flow
+	window int
 }
 
 // A Result is what a module made of a batch or a timer.
@@ -51,7 +52,7 @@ func newEnd(setup Setup, config *Config, values url.Values) (*End, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &End{Overhead: t.Overhead, Timer: -1}
+	e := &End{Overhead: t.Overhead, Timer: -1, window: t.Window}
 	e.flow.host = host{end: e}
 	e.flow.codec = t.Open(&e.flow)
 	e.Opening = e.flow.host.result.Sent
@@ -71,11 +72,24 @@ func (e *End) Wake() Result {
 	return e.flow.host.result
 }
 
-func (e *End) run(decoding bool, step func(*Flow, []byte), inputs [][]byte) Result {
-	e.flow.host = host{end: e, decoding: decoding}
-	for _, p := range inputs {
-		e.flow.host.current = slices.Clip(append([]byte{}, p...))
-		step(&e.flow, slices.Clip(slices.Clone(p)))
+func (e *End) run(decoding bool, step func(*Flow, Batch), inputs [][]byte) Result {
+	h := &e.flow.host
+	*h = host{end: e, decoding: decoding, inputs: clone(inputs), arrived: clone(inputs)}
+	if e.window > 0 {
+		for i, p := range h.arrived {
+			h.inputs[i] = slices.Clip(p[:min(len(p), e.window)])
+		}
 	}
-	return e.flow.host.result
+	if len(inputs) > 0 {
+		step(&e.flow, Batch{h, len(inputs)})
+	}
+	return h.result
+}
+
+// clone leaves no spare capacity, so that a read past the end is noticed.
+func clone(packets [][]byte) (clones [][]byte) {
+	for _, p := range packets {
+		clones = append(clones, slices.Clip(slices.Clone(p)))
+	}
+	return slices.Clip(clones)
 }

@@ -25,11 +25,16 @@ const (
 	BufferSize    = DataOffset + DataSize
 )
 
-// Kinds of output. Forward+i stands for a part of input i as it arrived.
+// MaxWindow is the most that wgmux_window may return.
+const MaxWindow = 256
+
+// Kinds of output. Forward stands for a run of inputs as they arrived, and
+// ForwardPart+i for a part of input i.
 const (
-	Send    = 0
-	Deliver = 1
-	Forward = 2
+	Send        = 0
+	Deliver     = 1
+	Forward     = 2
+	ForwardPart = 3
 )
 
 // Ciphers, for aead_seal and aead_open.

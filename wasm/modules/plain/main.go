@@ -1,5 +1,5 @@
-// Plain is a module that disguises nothing. It is the smallest one, and
-// measures what the sandbox itself costs.
+// Plain is a module that disguises nothing. It measures what the sandbox costs
+// a disguise that works on headers: the host copies each one in and back out.
 package main
 
 import "github.com/wgmux/wgmux/wasm/guest"
@@ -8,10 +8,10 @@ func init() { guest.Register(setup) }
 func main() {}
 
 func setup(*guest.Config) (guest.Transport, error) {
-	return guest.Transport{Open: func(*guest.Flow) guest.Codec { return &plain{} }}, nil
+	return guest.Transport{Window: 16, Open: func(*guest.Flow) guest.Codec { return plain{} }}, nil
 }
 
 type plain struct{}
 
-func (*plain) Encode(f *guest.Flow, packet []byte)   { f.Forward(0, len(packet)) }
-func (*plain) Decode(f *guest.Flow, datagram []byte) { f.Forward(0, len(datagram)) }
+func (plain) Encode(_ *guest.Flow, b guest.Batch) { b.Forward(0, b.Len()) }
+func (plain) Decode(_ *guest.Flow, b guest.Batch) { b.Forward(0, b.Len()) }

@@ -18,8 +18,17 @@ func setup(*guest.Config) (guest.Transport, error) {
 
 type reverse struct{}
 
-func (reverse) Encode(f *guest.Flow, packet []byte)   { f.Send(flip(packet)) }
-func (reverse) Decode(f *guest.Flow, datagram []byte) { f.Deliver(flip(datagram)) }
+func (reverse) Encode(f *guest.Flow, b guest.Batch) {
+	for _, packet := range b.All() {
+		f.Send(flip(packet))
+	}
+}
+
+func (reverse) Decode(f *guest.Flow, b guest.Batch) {
+	for _, datagram := range b.All() {
+		f.Deliver(flip(datagram))
+	}
+}
 
 // flip reverses p in place. Go's loops are slow in WebAssembly, so each turn
 // moves a word from both ends.

@@ -67,38 +67,42 @@ var (
 	unusedSalts []byte
 )
 
-func (c *codec) Encode(f *guest.Flow, packet []byte) {
-	size := len(c.master)
-	if len(unusedSalts) < size {
-		unusedSalts = salts[:]
-		guest.Random(unusedSalts)
-	}
-	datagram := f.Alloc(size + len(c.target) + len(packet) + guest.TagSize)
-	salt, box := datagram[:size], datagram[size:]
-	unusedSalts = unusedSalts[copy(salt, unusedSalts):]
-	copy(box[copy(box, c.target):], packet)
-
+func (c *codec) Encode(f *guest.Flow, b guest.Batch) {
 	var key [32]byte
-	guest.SHA1.HKDF(key[:size], c.master, salt, info)
-	c.cipher.Seal(key[:size], &nonce, nil, box)
-	f.Send(datagram)
+	size := len(c.master)
+	for _, packet := range b.All() {
+		if len(unusedSalts) < size {
+			unusedSalts = salts[:]
+			guest.Random(unusedSalts)
+		}
+		datagram := f.Alloc(size + len(c.target) + len(packet) + guest.TagSize)
+		salt, box := datagram[:size], datagram[size:]
+		unusedSalts = unusedSalts[copy(salt, unusedSalts):]
+		copy(box[copy(box, c.target):], packet)
+
+		guest.SHA1.HKDF(key[:size], c.master, salt, info)
+		c.cipher.Seal(key[:size], &nonce, nil, box)
+		f.Send(datagram)
+	}
 }
 
-func (c *codec) Decode(f *guest.Flow, datagram []byte) {
-	size := len(c.master)
-	if len(datagram) < size+guest.TagSize {
-		return
-	}
+func (c *codec) Decode(f *guest.Flow, b guest.Batch) {
 	var key [32]byte
-	guest.SHA1.HKDF(key[:size], c.master, datagram[:size], info)
-	plaintext, _ := c.cipher.Open(key[:size], &nonce, nil, datagram[size:])
-	n := targetSize(plaintext)
-	if n == 0 {
-		return
+	size := len(c.master)
+	for _, datagram := range b.All() {
+		if len(datagram) < size+guest.TagSize {
+			continue
+		}
+		guest.SHA1.HKDF(key[:size], c.master, datagram[:size], info)
+		plaintext, _ := c.cipher.Open(key[:size], &nonce, nil, datagram[size:])
+		n := targetSize(plaintext)
+		if n == 0 {
+			continue
+		}
+		// A relay forwards to its own WireGuard, but replies as the target that was named.
+		if c.relay && !bytes.Equal(plaintext[:n], c.target) {
+			c.target = bytes.Clone(plaintext[:n])
+		}
+		f.Deliver(plaintext[n:])
 	}
-	// A relay forwards to its own WireGuard, but replies as the target that was named.
-	if c.relay && !bytes.Equal(plaintext[:n], c.target) {
-		c.target = bytes.Clone(plaintext[:n])
-	}
-	f.Deliver(plaintext[n:])
 }

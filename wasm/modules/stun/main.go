@@ -49,25 +49,27 @@ type call struct {
 	unanswered []request
 }
 
-func (c *call) Encode(f *guest.Flow, packet []byte) {
-	if len(packet) < minPacket {
-		return
+func (c *call) Encode(f *guest.Flow, b guest.Batch) {
+	for _, packet := range b.All() {
+		if len(packet) < minPacket {
+			continue
+		}
+		if !c.started {
+			c.start(f)
+		}
+		if c.active = true; !c.relay && !c.checking {
+			c.setTimer(f)
+		}
+		const wireGuardData = 4
+		if packet[0] != wireGuardData {
+			f.Send(c.indication(packet))
+			continue
+		}
+		if !c.relay && !c.bound {
+			c.bind(f)
+		}
+		f.Send(c.stream.channelData(f, packet))
 	}
-	if !c.started {
-		c.start(f)
-	}
-	if c.active = true; !c.relay && !c.checking {
-		c.setTimer(f)
-	}
-	const wireGuardData = 4
-	if packet[0] != wireGuardData {
-		f.Send(c.indication(packet))
-		return
-	}
-	if !c.relay && !c.bound {
-		c.bind(f)
-	}
-	f.Send(c.stream.channelData(f, packet))
 }
 
 func (c *call) start(f *guest.Flow) {
@@ -103,14 +105,16 @@ func (c *call) indication(packet []byte) []byte {
 	return newMessage(kind).withAddress(attrPeerAddress, c.peer).with(attrData, packet).finish()
 }
 
-func (c *call) Decode(f *guest.Flow, datagram []byte) {
-	packet, ok := parseChannelData(datagram)
-	if m := message(datagram); !ok && m.valid() {
-		packet = c.handle(f, m)
-	}
-	if len(packet) >= minPacket {
-		mask(packet)
-		f.Deliver(packet)
+func (c *call) Decode(f *guest.Flow, b guest.Batch) {
+	for _, datagram := range b.All() {
+		packet, ok := parseChannelData(datagram)
+		if m := message(datagram); !ok && m.valid() {
+			packet = c.handle(f, m)
+		}
+		if len(packet) >= minPacket {
+			mask(packet)
+			f.Deliver(packet)
+		}
 	}
 }
 

@@ -8,11 +8,11 @@
 #define EXPORT(name) __attribute__((export_name(#name))) name
 #define IMPORT(name) __attribute__((import_module("wgmux"), import_name(#name))) name
 
-enum { SEND = 0, DELIVER = 1, HEADER = 16 };
+enum { FORWARD = 2, HEADER = 16 };
 
 static struct {
 	struct { uint8_t *bytes; uint32_t length; } inputs[64];
-	struct { uint8_t *bytes; uint32_t length, kind; } outputs[256];
+	struct { uint32_t address, length, kind; } outputs[256];
 	uint8_t reserved[512];
 	uint8_t data[128 * 1024];
 } buffer;
@@ -41,26 +41,20 @@ int32_t EXPORT(wgmux_configure)(uint32_t role, uint32_t count) {
 	return 0; // the overhead
 }
 
-// transform changes each input where it lies, and returns it as an output.
-static uint32_t transform(uint32_t count, uint32_t kind) {
-	for (uint32_t i = 0; i < count; i++) {
-		uint8_t *packet = buffer.inputs[i].bytes;
-		uint32_t length = buffer.inputs[i].length;
-		for (uint32_t j = 0; j < HEADER && j < length; j++)
-			packet[j] ^= key[j];
-		buffer.outputs[i].bytes = packet;
-		buffer.outputs[i].length = length;
-		buffer.outputs[i].kind = kind;
-	}
-	return count;
-}
+// Only the header of each packet need be copied here and back.
+uint32_t EXPORT(wgmux_window)(void) { return HEADER; }
 
 uint32_t EXPORT(wgmux_encode)(uint32_t flow, uint32_t count) {
 	(void)flow;
-	return transform(count, SEND);
+	// Each input has a whole window, even if it is shorter.
+	for (uint32_t i = 0; i < count; i++)
+		for (uint32_t j = 0; j < HEADER; j++)
+			buffer.inputs[i].bytes[j] ^= key[j];
+	// One output forwards all inputs, from the first.
+	buffer.outputs[0].kind = FORWARD;
+	buffer.outputs[0].address = 0;
+	buffer.outputs[0].length = count;
+	return 1;
 }
 
-uint32_t EXPORT(wgmux_decode)(uint32_t flow, uint32_t count) {
-	(void)flow;
-	return transform(count, DELIVER);
-}
+uint32_t EXPORT(wgmux_decode)(uint32_t flow, uint32_t count) { return wgmux_encode(flow, count); }

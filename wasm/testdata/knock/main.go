@@ -35,34 +35,42 @@ func (k *knock) Wake(f *guest.Flow) {
 	}
 }
 
-func (k *knock) Encode(f *guest.Flow, p []byte) {
-	if !k.open {
-		k.waiting = append(k.waiting, bytes.Clone(p))
-		return
+func (k *knock) Encode(f *guest.Flow, b guest.Batch) {
+	for _, p := range b.All() {
+		if !k.open {
+			k.waiting = append(k.waiting, bytes.Clone(p))
+			continue
+		}
+		split(f, p)
 	}
-	// Through the heap, so that the guest's collector runs while outputs wait.
+}
+
+// split uses the heap, so that the guest's collector runs while outputs wait.
+func split(f *guest.Flow, p []byte) {
 	f.Send(append([]byte{1}, p[:len(p)/2]...))
 	f.Send(append([]byte{2}, p[len(p)/2:]...))
 }
 
-func (k *knock) Decode(f *guest.Flow, d []byte) {
-	switch {
-	case k.relay && string(d) == "knock":
-		// Only a relay that has kept the flow gets to a second knock.
-		f.SetHandshaking(true)
-		if k.knocks++; k.knocks >= 2 {
+func (k *knock) Decode(f *guest.Flow, b guest.Batch) {
+	for _, d := range b.All() {
+		switch {
+		case k.relay && string(d) == "knock":
+			// Only a relay that has kept the flow gets to a second knock.
+			f.SetHandshaking(true)
+			if k.knocks++; k.knocks >= 2 {
+				k.open = true
+				f.Send([]byte("enter"))
+			}
+		case !k.open && string(d) == "enter":
 			k.open = true
-			f.Send([]byte("enter"))
+			for _, p := range k.waiting {
+				split(f, p)
+			}
+		case k.open && len(d) > 0 && d[0] == 1:
+			k.half = bytes.Clone(d[1:])
+		case k.open && len(d) > 0 && d[0] == 2:
+			f.Deliver(append(k.half, d[1:]...))
+			k.half = nil
 		}
-	case !k.open && string(d) == "enter":
-		k.open = true
-		for _, p := range k.waiting {
-			k.Encode(f, p)
-		}
-	case k.open && len(d) > 0 && d[0] == 1:
-		k.half = bytes.Clone(d[1:])
-	case k.open && len(d) > 0 && d[0] == 2:
-		f.Deliver(append(k.half, d[1:]...))
-		k.half = nil
 	}
 }
