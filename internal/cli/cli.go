@@ -32,10 +32,10 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	if !started { // cobra's own complaint about a command, flag or argument
+	if !started && !usage.Is(err) { // a complaint about the command or its arguments
 		err = usage.Errorf("%s; see %q", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath()+" --help")
 	}
-	fmt.Fprintln(os.Stderr, "wgmux:", err)
+	fmt.Fprintln(os.Stderr, "wgmux:", hideKeys(err.Error(), cmd))
 	if usage.Is(err) {
 		return 2
 	}
@@ -55,7 +55,12 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          unknownCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		SuggestionsMinimumDistance: 2,
 	}
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
 		statusCommand(), downCommand(), modulecmd.New(), versionCommand())
 	return root
@@ -65,7 +70,7 @@ func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Run both ends and a censor in one process",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 }
@@ -76,7 +81,11 @@ func downCommand() *cobra.Command {
 		Short: "Remove a kill switch that a crash left closed",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			removed, err := nftables.Remove(strings.Join(args, ""))
+			name := strings.Join(args, "")
+			if err := checkInterface("INTERFACE", name); err != nil {
+				return err
+			}
+			removed, err := nftables.Remove(name)
 			for _, table := range removed {
 				fmt.Fprintln(cmd.OutOrStdout(), "removed nftables table", table)
 			}
@@ -92,7 +101,7 @@ func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "wgmux", version()) },
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"net/netip"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -92,8 +91,8 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 		if addr, bare := netip.ParseAddr(s); bare == nil {
 			server, err = netip.AddrPortFrom(addr, 53), nil
 		}
-		if err != nil {
-			return nil, usage.Errorf("--resolver: %q is not an IP address; give one, as in 192.0.2.53", s)
+		if err != nil || server.Port() == 0 {
+			return nil, usage.Errorf("--resolver: give an IP address, as in 192.0.2.53 or [2001:db8::53]:5353")
 		}
 		cl.options.Resolvers = append(cl.options.Resolvers, server)
 	}
@@ -117,13 +116,16 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 
 // completeKeys takes from WireGuard's settings the keys that no flag gave.
 func (c *clientFlags) completeKeys(env *config.Env, wg *wgconf.Config) error {
+	if c.peer != "" && env.ServerKey != (transport.Key{}) {
+		return usage.Errorf("--peer and --server-key both name the server; give one of them")
+	}
 	if wg != nil && len(env.ClientKeys) == 0 && wg.PublicKey != (transport.Key{}) {
 		env.ClientKeys = []transport.Key{wg.PublicKey}
 	}
 	if wg != nil && env.ServerKey == (transport.Key{}) {
 		peer, err := wg.Peer(c.peer)
 		if err != nil {
-			return usage.Errorf("--peer: %w", err)
+			return usage.Errorf("--wireguard: %w", err)
 		}
 		env.ServerKey = peer.PublicKey
 	}
@@ -150,15 +152,13 @@ func (c *clientFlags) newHost(cl *client, wg *wgconf.Config) (*host, error) {
 		h.tunnel, h.fixedMark = cmp.Or(h.tunnel, wg.Name), wg.FwMark
 	}
 	if c.mark != "" {
-		base := 10 // a leading zero is not octal to wg(8)
-		if len(c.mark) > 2 && c.mark[:2] == "0x" {
-			base = 0
+		var err error
+		if h.fixedMark, err = wgconf.ParseMark(c.mark); err != nil {
+			return nil, usage.Errorf("--fwmark: %w", err)
 		}
-		mark, err := strconv.ParseUint(c.mark, base, 32)
-		if err != nil {
-			return nil, usage.Errorf("--fwmark: %q is not a 32-bit number; write it as 51820 or 0xca6c", c.mark)
-		}
-		h.fixedMark = uint32(mark)
+	}
+	if err := checkInterface("--interface", c.tunnel); err != nil {
+		return nil, err
 	}
 	switch {
 	case c.allowLAN && !c.killSwitch:

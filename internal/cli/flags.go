@@ -12,6 +12,7 @@ import (
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/wgconf/ini"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
 )
@@ -126,11 +127,12 @@ func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
 		return transport.Secret{}, usage.Errorf(`--secret-file: %w; make one with "wg genpsk"`, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 1024))
+	data, err := io.ReadAll(io.LimitReader(file, 1024))
 	if err != nil {
-		return transport.Secret{}, usage.Errorf("--secret-file: %w", err)
+		return transport.Secret{}, usage.Errorf("--secret-file: %w; name a file", err)
 	}
-	secret, err := transport.ParseSecret(string(text))
+	text, _, _ := ini.Decode(data) // PowerShell's > writes UTF-16; what is not text is no key either
+	secret, err := transport.ParseSecret(text)
 	if err != nil {
 		return secret, usage.Errorf(`--secret-file: %s: %w; make one with "wg genpsk"`, path, err)
 	}

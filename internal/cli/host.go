@@ -81,6 +81,9 @@ func canMark(mark uint32) error {
 // close lifts the kill switch only if the user asked to stop. After a failure
 // it stays closed, as after a crash.
 func (h *host) close(failure error) error {
+	if h.recheck == nil { // never opened
+		return failure
+	}
 	h.recheck.Stop()
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,24 +28,27 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 ` + clientURLHelp,
 		Example: `  wgmux proxy --listen 127.0.0.1:51821 --wireguard wg0 --secret-file secret \
       --via veil://192.0.2.1:4000 --via tcp://192.0.2.1:4000`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if listen == "" {
 				return usage.Errorf("--listen is missing; give the address for WireGuard's Endpoint, as in 127.0.0.1:51821")
 			}
-			if _, _, err := config.SplitAddress(listen, ""); err != nil {
+			host, port, err := config.SplitAddress(listen, "")
+			if err != nil {
 				return usage.Errorf("--listen: %w", err)
 			}
-			return flags.run(cmd, func(ctx context.Context, c *client) error { return proxy(ctx, c, listen) })
+			address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+			return flags.run(cmd, func(ctx context.Context, c *client) error { return proxy(ctx, c, address) })
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDR` for WireGuard's Endpoint; without a host, on 127.0.0.1")
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.tunnel, "interface", "", "the WireGuard interface's `NAME`, if --wireguard does not give it")
-	return cmd
+	return configurable(cmd)
 }
 
-// run calls serve with the kill switch closed and the control socket open.
+// run calls serve with the control socket open. Serve opens the host, once it
+// knows that it can start: a taken port should not cut the machine off.
 func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *client) error) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
@@ -58,13 +62,18 @@ func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *clien
 		return err
 	}
 	defer stop()
-	if err := cl.host.open(ctx); err != nil {
-		return err
-	}
 	return cl.host.close(serve(ctx, cl))
 }
 
 func proxy(ctx context.Context, c *client, listen string) error {
+	trial, err := net.ListenPacket("udp", listen)
+	if err != nil {
+		return listenError(err)
+	}
+	trial.Close()
+	if err := c.host.open(ctx); err != nil {
+		return err
+	}
 	m, err := c.newMultiplexer(nil)
 	if err != nil {
 		return err
@@ -72,7 +81,7 @@ func proxy(ctx context.Context, c *client, listen string) error {
 	defer m.Close()
 	runner, err := transport.NewLocalSocketRunner(listen, m)
 	if err != nil {
-		return listenError("--listen", err)
+		return listenError(err)
 	}
 	if !runner.Addr().Addr().IsLoopback() {
 		c.Logger.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
@@ -83,9 +92,9 @@ func proxy(ctx context.Context, c *client, listen string) error {
 }
 
 // listenError tells the system's refusal from a mistake in the flag.
-func listenError(flag string, err error) error {
+func listenError(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "listen" {
-		return fmt.Errorf("%s: %w; choose another address or port", flag, err)
+		return fmt.Errorf("--listen: %w; choose another address or port", err)
 	}
-	return usage.Errorf("%s: %w", flag, err)
+	return usage.Errorf("--listen: %w", err)
 }

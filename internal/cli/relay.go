@@ -36,14 +36,14 @@ The host may be left out. TLS takes ?cert=FILE&key=FILE, and site=DIR or
 site=URL for what strangers see.`,
 		Example: `  wgmux relay --forward 127.0.0.1:51820 --wireguard wg0 --secret-file secret \
       --listen veil://:4000 --listen tcp://:4000`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	cmd.Flags().StringVar(&flags.forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
 	cmd.Flags().StringArrayVar(&flags.listen, "listen", nil, "a `URL` to listen on (repeatable)")
 	flags.register(cmd)
 	cmd.Flags().IntVar(&flags.maxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
-	return cmd
+	return configurable(cmd)
 }
 
 func (f *relayFlags) run(cmd *cobra.Command) error {
@@ -73,7 +73,7 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	}
 	listeners, err := env.Listen(f.listen)
 	if err != nil {
-		return listenError("--listen", err)
+		return listenError(err)
 	}
 	r := relay.New(transport.UDP(forward.String()), relay.Options{
 		ServerKey: env.ServerKey, ClientKeys: env.ClientKeys, Secret: env.Secret, MaxClients: f.maxClients, Logger: env.Logger,
@@ -83,13 +83,15 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	failed := make(chan error, len(listeners))
 	for _, l := range listeners {
 		go func() { failed <- fmt.Errorf("%s: %w", l.Name, r.Serve(l.Listener)) }()
-		env.Logger.Info("listening", "url", l.Name, "forward", forward)
 	}
 	stop, err := serveStatus(f.control, env.Logger, func() report { return relayReport(r, listeners) })
 	if err != nil {
 		return err
 	}
 	defer stop()
+	for _, l := range listeners {
+		env.Logger.Info("listening", "url", l.Name, "forward", forward)
+	}
 	select {
 	case <-cmd.Context().Done():
 		return nil

@@ -75,7 +75,7 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show what a running proxy, tunnel or relay is doing",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := askStatus(cmp.Or(control, defaultControl()))
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.zx2c4.com/wireguard/tun"
 
 	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/wgbind"
 )
@@ -29,18 +30,27 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 ` + clientURLHelp,
 		Example: "  wgmux tunnel --wireguard wg0.conf --via lwo2://192.0.2.1:4000 wg0",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give the name of one INTERFACE to create")
+			if len(args) > 1 {
+				return errors.New("give the name of one INTERFACE to create, and repeat a flag for each of its values")
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.tunnel = args[0]
+			if len(args) == 1 {
+				if err := checkInterface("INTERFACE", args[0]); err != nil {
+					return err
+				}
+				flags.tunnel = args[0]
+			}
+			if flags.tunnel == "" {
+				return usage.Errorf("INTERFACE is missing; end the command with the name of one to create, as in wg0")
+			}
 			return flags.run(cmd, tunnel)
 		},
 	}
 	flags.register(cmd)
-	return cmd
+	cmd.Flags().StringVar(&flags.tunnel, "interface", "", "the interface's `NAME`, in place of the last argument")
+	return configurable(cmd)
 }
 
 func tunnel(ctx context.Context, c *client) error {
@@ -49,14 +59,17 @@ func tunnel(ctx context.Context, c *client) error {
 	if err != nil {
 		return fmt.Errorf("creating interface %q (that needs root, and an unused name): %w", c.host.tunnel, err)
 	}
-	bind := wgbind.New(func(_ context.Context, _ netip.AddrPort, hook bypass.Hook) (transport.ObfuscatedTransport, error) {
-		return c.newMultiplexer(hook)
-	}, wgbind.Options{Logger: c.Logger})
 	name, err := link.Name() // macOS picks it
+	if err == nil {
+		err = c.host.open(ctx)
+	}
 	if err != nil {
 		link.Close()
 		return err
 	}
+	bind := wgbind.New(func(_ context.Context, _ netip.AddrPort, hook bypass.Hook) (transport.ObfuscatedTransport, error) {
+		return c.newMultiplexer(hook)
+	}, wgbind.Options{Logger: c.Logger})
 	wg := device.NewDevice(link, hostBind{bind, c.host}, &device.Logger{
 		Verbosef: device.DiscardLogf,
 		Errorf:   func(format string, args ...any) { c.Logger.Error("wireguard: " + fmt.Sprintf(format, args...)) },
@@ -83,6 +96,9 @@ func tunnel(ctx context.Context, c *client) error {
 	select {
 	case <-ctx.Done():
 	case <-wg.Wait(): // the interface was deleted, as wg-quick down does
+		if c.host.killSwitch { // any program may have done that, so it is no request to stop
+			err = fmt.Errorf("the interface %s is gone", name)
+		}
 	case err = <-failed:
 	}
 	return err

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -174,8 +176,10 @@ func (e *Env) defaultToken(s scheme, l *location) {
 func shadowsocks(l *location) (ss.Config, error) {
 	user := l.user
 	if !strings.Contains(user, ":") {
-		decoded, _ := base64.RawURLEncoding.DecodeString(strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(user))
-		user = string(decoded)
+		urlSafe := strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(user)
+		if decoded, err := base64.RawURLEncoding.DecodeString(urlSafe); err == nil {
+			user = string(decoded)
+		}
 	}
 	method, password, ok := strings.Cut(user, ":")
 	if !ok {
@@ -211,6 +215,11 @@ func (e *Env) module(path string) (*wasm.Module, error) {
 	}
 	module, err := wasm.Load(path, e.Modules)
 	if err != nil {
+		if _, missing := os.Stat(path); missing == nil && !e.Modules.AllowUnsigned {
+			if _, refused := wasm.VerifyFile(path, e.Modules.Trust); refused != nil {
+				err = fmt.Errorf("%w; get it and its signature from its author, and give --trust that author's key", err)
+			}
+		}
 		return nil, err
 	}
 	if e.loaded == nil {

@@ -35,7 +35,7 @@ func parseURL(raw string) (*location, error) {
 	l := &location{scheme: strings.ToLower(name), params: url.Values{}}
 	s, ok := schemes[l.scheme]
 	if !ok {
-		return nil, fmt.Errorf("unknown scheme %.12q; use one of %s", name, strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
+		return nil, fmt.Errorf("unknown scheme%s; use one of %s", quoted(l.scheme), strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
 	}
 	rest, l.name, _ = strings.Cut(rest, "#")
 	rest, query, _ := strings.Cut(rest, "?")
@@ -92,7 +92,8 @@ func SplitAddress(address, defaultPort string) (host, port string, err error) {
 	if err != nil || number == 0 {
 		return "", "", errors.New("the port must be a number from 1 to 65535")
 	}
-	if _, err := netip.ParseAddr(host); err != nil && host != "" && !isHostName(host) {
+	addr, err := netip.ParseAddr(host)
+	if err != nil && host != "" && !isHostName(host) || strings.ContainsFunc(addr.Zone(), unicode.IsControl) {
 		return "", "", errors.New("the host must be an IP address or a DNS name (an international one in its xn-- form)")
 	}
 	return host, strconv.FormatUint(number, 10), nil
@@ -102,6 +103,14 @@ func SplitAddress(address, defaultPort string) (host, port string, err error) {
 func isHostName(s string) bool {
 	return len(s) <= 253 && strings.Trim(s, "0123456789.") != "" &&
 		strings.Trim(strings.ToLower(s), "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+}
+
+// quoted leaves out what may be a secret in the wrong place.
+func quoted(name string) string {
+	if len(name) > 10 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+		return ""
+	}
+	return fmt.Sprintf(" %q", name)
 }
 
 // take removes a parameter and returns it.
@@ -115,9 +124,9 @@ func (l *location) only(known []string) error {
 	for _, key := range slices.Sorted(maps.Keys(l.params)) {
 		switch {
 		case !slices.Contains(known, key) && len(known) == 0:
-			return fmt.Errorf("unknown parameter %.16q; this URL takes none", key)
+			return fmt.Errorf("unknown parameter%s; this URL takes none", quoted(key))
 		case !slices.Contains(known, key):
-			return fmt.Errorf("unknown parameter %.16q; this URL takes %s", key, strings.Join(known, ", "))
+			return fmt.Errorf("unknown parameter%s; this URL takes %s", quoted(key), strings.Join(known, ", "))
 		case len(l.params[key]) > 1:
 			return fmt.Errorf("parameter %q is given twice; keep one", key)
 		}

@@ -20,7 +20,7 @@ func (p parser) setInterface(e ini.Entry) (err error) {
 	case "ListenPort":
 		p.ListenPort, err = parsePort(squeezed)
 	case "FwMark":
-		p.FwMark, err = parseMark(squeezed)
+		p.FwMark, err = ParseMark(squeezed)
 	case "MTU":
 		p.MTU, err = parseMTU(e.Value)
 	case "Table":

@@ -69,7 +69,8 @@ func parsePort(s string) (uint16, error) {
 	return 0, invalid(s, "a port up to 65535, or the name of a UDP service")
 }
 
-func parseMark(s string) (uint32, error) {
+// ParseMark reads a firewall mark as wg(8) does.
+func ParseMark(s string) (uint32, error) {
 	if strings.EqualFold(s, "off") {
 		return 0, nil
 	}

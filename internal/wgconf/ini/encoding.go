@@ -11,9 +11,9 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-// decode returns text whose lines end in LF. Bytes that are not UTF-8 stay as
+// Decode returns text whose lines end in LF. Bytes that are not UTF-8 stay as
 // they are, since they can only matter in comments.
-func decode(data []byte) (text string, quirks []string, err error) {
+func Decode(data []byte) (text string, quirks []string, err error) {
 	if len(data) > MaxSize {
 		return "", nil, fmt.Errorf("larger than %d MiB, so not a config file", MaxSize>>20)
 	}

@@ -69,7 +69,7 @@ func ReadFile(path string) (*File, error) {
 
 // Parse parses the contents of a file. The name is only for positions.
 func Parse(name string, data []byte) (*File, error) {
-	text, quirks, err := decode(data)
+	text, quirks, err := Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf/ini"
+)
+
+// configurable gives a command --config, for a file in WireGuard's syntax that
+// has the command's flags as keys. Call it once RunE is set.
+func configurable(cmd *cobra.Command) *cobra.Command {
+	path := cmd.Flags().String("config", "", "read these settings from `FILE`, as Key = Value lines; flags win")
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !cmd.Flags().Changed("config") {
+			return run(cmd, args)
+		}
+		file, err := ini.ReadFile(*path)
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+			return usage.Errorf("--config: %w; name a file that this user can read", err)
+		} else if err != nil {
+			return usage.Errorf("%w", err)
+		}
+		c := configFile{cmd: cmd, path: *path, lines: map[string][]string{}}
+		if err := c.apply(file); err != nil {
+			return usage.Errorf("%w", err)
+		}
+		return c.locate(run(cmd, args))
+	}
+	return cmd
+}
+
+// A configFile sets the flags that the command line has left alone.
+type configFile struct {
+	cmd   *cobra.Command
+	path  string
+	lines map[string][]string // the lines that have set each flag
+}
+
+func (c *configFile) apply(file *ini.File) error {
+	found := false
+	for _, s := range file.Sections {
+		switch name := strings.ToLower(s.Name); {
+		case name == "interface" || name == "peer":
+			return s.Errorf("this is WireGuard's own config; give it to --wireguard")
+		case !slices.Contains([]string{"", "proxy", "tunnel", "relay"}, name):
+			return s.Errorf("unknown section; write [Proxy], [Tunnel] or [Relay]")
+		case name != "" && name != c.cmd.Name():
+			continue
+		}
+		for _, e := range s.Entries {
+			if err := c.set(e); err != nil {
+				return e.Errorf("%w", err)
+			}
+			found = true
+		}
+	}
+	if !found {
+		return fmt.Errorf("%s has no settings for this command; put them under [%s]", c.path, keyOf(c.cmd.Name()))
+	}
+	return nil
+}
+
+func (c *configFile) set(e ini.Entry) error {
+	flag, exact := nearestFlag(c.cmd.Flags(), e.Key)
+	key := keyOf(flag.Name)
+	switch {
+	case !exact && (e.Value == "" || !plainName.MatchString(e.Key)): // perhaps half of a secret
+		return errors.New("want Key = Value; if this is part of the line above, join the two")
+	case !exact:
+		return fmt.Errorf("unknown key %q; the nearest that %s has is %s", e.Key, c.cmd.Name(), key)
+	case flag.Name == "config":
+		return errors.New("one config file cannot name another; remove this line")
+	}
+	values, err := valuesOf(flag, e)
+	if err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	earlier := c.lines[flag.Name]
+	if flag.Changed && earlier == nil {
+		return nil
+	}
+	if earlier != nil && !repeatable(flag) {
+		return fmt.Errorf("%s is set on line %s too; keep one", key, earlier[0])
+	}
+	c.lines[flag.Name] = append(earlier, fmt.Sprint(e.Line))
+	for _, value := range values {
+		if c.cmd.Flags().Set(flag.Name, value) != nil {
+			return fmt.Errorf("%s: %s", key, wanted(flag))
+		}
+	}
+	return nil
+}
+
+// locate adds the file and lines to an error about a flag that they have set.
+func (c *configFile) locate(err error) error {
+	for name, lines := range c.lines {
+		if err != nil && strings.HasPrefix(err.Error(), "--"+name+":") {
+			return fmt.Errorf("%s:%s: %w", c.path, strings.Join(lines, ","), err)
+		}
+	}
+	return err
+}
+
+var (
+	// A # that touches a URL on both sides starts its name, not a comment.
+	urlComment = regexp.MustCompile(`(^#|[\s\pZ]#|#[\s\pZ]|#$).*`)
+	// A comma may also be part of a password.
+	nextURL = regexp.MustCompile(`[,\s\pZ]+([[:alnum:]]+://)`)
+
+	booleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+)
+
+// valuesOf returns what an entry says, as the flag would take it.
+func valuesOf(flag *pflag.Flag, e ini.Entry) ([]string, error) {
+	value := e.Value
+	isURL := repeatable(flag) && strings.Contains(value, "://")
+	if isURL {
+		value = urlComment.ReplaceAllString(e.Raw, "")
+	}
+	switch {
+	case value == "":
+		return nil, errors.New("the value is missing; give one, or remove the line")
+	case strings.IndexAny(value, `"'“‘`) == 0:
+		return nil, errors.New("quotes would be part of the value; remove them")
+	case strings.Contains(value, " ;") || strings.Contains(value, "\t;") || strings.HasSuffix(value, ";"):
+		return nil, errors.New("remove the ; and start any comment with #")
+	case !isURL && (value[0] == '~' || strings.Contains(value, "$")):
+		return nil, errors.New("~ and variables are not expanded; write the value itself")
+	case flag.Value.Type() == "bool":
+		if value = strings.ToLower(value); booleans[value] != "" {
+			value = booleans[value]
+		}
+	case isURL:
+		return splitList(nextURL.ReplaceAllString(strings.TrimRight(value, ", \t"), "\n$1"), "\n"), nil
+	case repeatable(flag):
+		return splitList(value, ","), nil
+	}
+	return []string{value}, nil
+}
+
+func splitList(list, separator string) (items []string) {
+	for item := range strings.SplitSeq(list, separator) {
+		items = append(items, strings.TrimFunc(item, ini.IsBlank))
+	}
+	return items
+}
+
+func repeatable(flag *pflag.Flag) bool { return flag.Value.Type() == "stringArray" }
+
+// keyOf spells a flag's name as WireGuard would.
+func keyOf(name string) (key string) {
+	for word := range strings.SplitSeq(name, "-") {
+		key += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return strings.NewReplacer("Fwmark", "FwMark", "Mtu", "MTU", "Lan", "LAN", "Wireguard", "WireGuard").Replace(key)
+}

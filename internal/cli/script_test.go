@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"wgmux": func() { os.Exit(Main()) }})
+}
+
+// Every key and password in the scripts that must stay private has this in it.
+const private = "HUSH"
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true, Setup: setUp,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await},
+	})
+}
+
+func setUp(env *testscript.Env) error {
+	env.Setenv("CLIENT", "--client-key=Y2xpZW50Y2xpZW50Y2xpZW50Y2xpZW50Y2xpZW50Y2w=")
+	env.Setenv("SERVER", "--server-key=c2VydmVyc2VydmVyc2VydmVyc2VydmVyc2VydmVyc2U=")
+	env.Setenv("KEY", strings.Repeat(private, 10)+"AAA=")
+	env.Setenv("GORACE", "atexit_sleep_ms=0")
+	// A port that stays taken, and two that were free just now.
+	for _, name := range []string{"TAKEN", "FREE1", "FREE2"} {
+		socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		env.Setenv(name, socket.LocalAddr().String())
+		if name == "TAKEN" {
+			env.Defer(func() { socket.Close() })
+		} else {
+			defer socket.Close()
+		}
+	}
+	// An empty module, which a script cannot spell.
+	return os.WriteFile(filepath.Join(env.WorkDir, "m.wasm"), []byte("\x00asm\x01\x00\x00\x00"), 0o600)
+}
+
+// "refuse PATTERN ARG..." wants wgmux to exit with status 2, after one line
+// that matches and has nothing private. With a ! it wants status 1.
+func refuse(ts *testscript.TestScript, failure bool, args []string) {
+	want := 2
+	if failure {
+		want = 1
+	}
+	err := ts.Exec("wgmux", args[1:]...)
+	var problems []string
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != want {
+		problems = append(problems, fmt.Sprintf("want exit status %d, got %v", want, err))
+	}
+	stderr := ts.ReadFile("stderr")
+	if ts.ReadFile("stdout") != "" || strings.Count(stderr, "\n") != 1 {
+		problems = append(problems, "want one line, on stderr")
+	}
+	if !regexp.MustCompile("^wgmux: " + args[0]).MatchString(stderr) {
+		problems = append(problems, "the message does not match")
+	}
+	if strings.Contains(strings.ToUpper(stderr), private) {
+		problems = append(problems, "the message shows a secret")
+	}
+	if problems != nil {
+		ts.Fatalf("%s", strings.Join(problems, "; "))
+	}
+}
+
+// "await ARG..." repeats wgmux until it succeeds.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); ts.Exec("wgmux", args...) != nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("gave up")
+		}
+	}
+}
