@@ -10,9 +10,11 @@ import (
 	"io"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
+	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/censor"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/lwo"
@@ -23,8 +25,8 @@ import (
 )
 
 const (
-	chunk  = 64 << 10
-	chunks = 128
+	chunk  = 4 << 10
+	chunks = 2048
 )
 
 // A world is everything that the demo runs.
@@ -33,6 +35,7 @@ type world struct {
 	client  *wgtest.Host
 	mux     *multiplexer.Multiplexer
 	censors map[string]*censor.Censor // by candidate
+	moved   atomic.Pointer[time.Time]
 	closers []func()
 }
 
@@ -61,20 +64,20 @@ func Run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintf(out, "Connected over %s after %d ms.\n", first, time.Since(start).Milliseconds())
 	w.show(out)
 
-	var longest time.Duration
+	var cut time.Time
 	for i := range chunks {
 		if i == chunks/2 {
 			fmt.Fprintf(out, "%d MiB into a TCP transfer, the censor cuts %s.\n", i*chunk>>20, first)
 			w.censors[first].Set(censor.Everything)
+			cut = time.Now()
 		}
-		start := time.Now()
 		if err := echo.Exchange(chunk); err != nil {
 			w.show(out)
 			return fmt.Errorf("the transfer stopped: %w", err)
 		}
-		longest = max(longest, time.Since(start))
 	}
-	fmt.Fprintf(out, "Moved to %s. The same connection went on, after a stall of %d ms.\n", w.mux.Status().Selected, longest.Milliseconds())
+	fmt.Fprintf(out, "Moved to %s after %d ms, and the same TCP connection went on.\n",
+		w.mux.Status().Selected, w.moved.Load().Sub(cut).Milliseconds())
 	w.show(out)
 	fmt.Fprintf(out, "%d MiB crossed the tunnel each way, intact.\n", chunks*chunk>>20)
 	return nil
@@ -134,7 +137,10 @@ func (w *world) build() error {
 		return failure
 	}
 
-	w.mux, err = multiplexer.New(candidates, multiplexer.Options{ClientKey: client.Key, ServerKey: serverKey, Secret: secret})
+	w.mux, err = multiplexer.New(candidates, multiplexer.Options{
+		ClientKey: client.Key, ServerKey: serverKey, Secret: secret,
+		OnCommit: func(string, firewall.Endpoint) { w.moved.Store(new(time.Now())) },
+	})
 	if err != nil {
 		return err
 	}
