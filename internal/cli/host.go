@@ -54,7 +54,7 @@ func (h *host) open(ctx context.Context) (err error) {
 	if h.killSwitch {
 		h.wall, err = nftables.Open(nftables.Options{Tunnel: h.tunnel, Mark: h.fixedMark, AllowLAN: h.allowLAN, Logger: h.log})
 		if err != nil {
-			return fmt.Errorf("--kill-switch: %w", err)
+			return err
 		}
 		h.log.Info("kill switch is on", "interface", h.tunnel)
 	}

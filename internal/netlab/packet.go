@@ -14,6 +14,7 @@ const (
 	hopByHop = 0
 	tcp      = 6
 	udp      = 17
+	fragment = 44
 	icmpv6   = 58
 )
 
@@ -22,6 +23,8 @@ type Packet struct {
 	Protocol uint8          // the IP protocol number
 	From, To netip.AddrPort // ports are zero except for TCP and UDP
 	Payload  []byte         // the start of what follows the UDP header, or else the IP headers
+	Length   int            // of the whole UDP payload, which in an offloaded batch is many datagrams
+	Fragment bool           // whether IP has split it
 }
 
 func (p Packet) String() string {
@@ -51,18 +54,20 @@ func parsePacket(b []byte) Packet {
 	switch {
 	case len(b) >= 20 && b[0]>>4 == 4:
 		from, to, p.Protocol = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:])), b[9]
+		p.Fragment = binary.BigEndian.Uint16(b[6:])&0x3fff != 0 // more to come, or an offset
 		b = b[min(len(b), 4*int(b[0]&15)):]
 	case len(b) >= 40 && b[0]>>4 == 6:
 		from, to, p.Protocol = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:])), b[6]
 		if b = b[40:]; p.Protocol == hopByHop && len(b) >= 8 {
 			p.Protocol, b = b[0], b[min(len(b), 8+8*int(b[1])):]
 		}
+		p.Fragment = p.Protocol == fragment
 	}
 	var fromPort, toPort uint16
 	if (p.Protocol == tcp || p.Protocol == udp) && len(b) >= 8 {
 		fromPort, toPort = binary.BigEndian.Uint16(b), binary.BigEndian.Uint16(b[2:])
 		if p.Protocol == udp {
-			b = b[8:]
+			p.Length, b = int(binary.BigEndian.Uint16(b[4:]))-8, b[8:]
 		}
 	}
 	p.From, p.To, p.Payload = netip.AddrPortFrom(from, fromPort), netip.AddrPortFrom(to, toPort), slices.Clone(b)

@@ -20,8 +20,15 @@ func (l *Lab) Record() *Recorder {
 	return l.Client.record(func(_ int, ethernet bool) bool { return ethernet })
 }
 
-// RecordDevice starts to record what the host sends into one existing device,
-// such as its tunnel.
+// RecordTunnel starts to record what the host sends into its tunnel, which need
+// not exist yet.
+func (h *Host) RecordTunnel() *Recorder {
+	h.t.Helper()
+	const loopback = 1
+	return h.record(func(index int, ethernet bool) bool { return !ethernet && index != loopback })
+}
+
+// RecordDevice starts to record what the host sends into one existing device.
 func (h *Host) RecordDevice(name string) *Recorder {
 	h.t.Helper()
 	var device *net.Interface

@@ -29,7 +29,7 @@ const kernelVariable = "WGMUX_TEST_KERNEL"
 type TunnelOptions struct {
 	// Endpoint is the peer's "host:port", if it is known.
 	Endpoint string
-	// MTU is 1420 by default.
+	// MTU is 1420 by default. A negative one is left out of [Host.ConfigFile].
 	MTU int
 	// FwMark is none by default.
 	FwMark uint32
@@ -66,7 +66,11 @@ func (h *Host) WireGuard(o TunnelOptions) *Process {
 func (h *Host) ConfigFile(o TunnelOptions) string {
 	h.t.Helper()
 	inside4, inside6 := h.inside()
-	text := h.config(o, fmt.Sprintf("Address = %s, %s\nMTU = %d\n", inside4, inside6, cmp.Or(o.MTU, 1420)))
+	extra := fmt.Sprintf("Address = %s, %s\n", inside4, inside6)
+	if o.MTU >= 0 {
+		extra += fmt.Sprintln("MTU =", cmp.Or(o.MTU, 1420))
+	}
+	text := h.config(o, extra)
 	path := filepath.Join(h.t.TempDir(), h.Tunnel+".conf")
 	check(h.t, os.WriteFile(path, []byte(text), 0o600))
 	return path
