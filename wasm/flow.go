@@ -11,6 +11,7 @@ import (
 // run, so together they get about a tenth of a core.
 const (
 	minTimer        = 10 * time.Millisecond
+	minTimerPerFlow = 100 * time.Microsecond // so 10000 timers a second at most
 	restFactor      = 10
 	maxTimerArrears = 100 * time.Millisecond
 )
@@ -101,7 +102,8 @@ func (f *flow) setTimer(delay time.Duration) {
 		}
 		return
 	}
-	delay = max(delay, minTimer)
+	open := len(f.engine.flows) - len(f.engine.free)
+	delay = max(delay, minTimer, time.Duration(open)*minTimerPerFlow)
 	if f.due = time.Now().Add(delay); f.timer == nil {
 		f.timer = time.AfterFunc(delay, f.fire)
 	} else {

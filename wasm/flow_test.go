@@ -144,6 +144,25 @@ func TestTimerRate(t *testing.T) {
 	}
 }
 
+func TestTimerRateOfARelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, _ := loadAssembled(t, ticking(outputs(1, 0, 0, abi.Send)))
+		newCodec, ends := must(m.RelayCodecs(nil))(t), make([]*end, 1000)
+		for i := range ends {
+			ends[i] = newEnd(t, newCodec)
+			ends[i].encode(data)
+		}
+		time.Sleep(time.Second)
+		timers := 0
+		for _, e := range ends {
+			timers += len(e.take())
+		}
+		if timers < 9000 || timers > 11000 {
+			t.Errorf("%d timers in a second, want about 10000", timers)
+		}
+	})
+}
+
 func TestTimerCanBeCancelled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cancelling := ticking(outputs(1, 0, 0, abi.Send))

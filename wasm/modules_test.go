@@ -60,6 +60,21 @@ func TestHandshakeSplittingAndGarbage(t *testing.T) {
 	}
 }
 
+// The guest's collector runs inside calls, and must fit their budget with a full heap.
+func TestFullRelayStaysInItsBudget(t *testing.T) {
+	newCodec := must(module(t, "modules/stun").RelayCodecs(nil))(t)
+	response := transporttest.Response(1, 2, transport.Key{})
+	for i := range 3 * wasm.MaxFlows {
+		e := newEnd(t, newCodec)
+		if len(e.encode(response)) != 1 {
+			t.Fatalf("the module stopped at flow %d", i)
+		}
+		if i >= wasm.MaxFlows-1 {
+			e.close()
+		}
+	}
+}
+
 func TestConfigurationIsRefusedInTheModulesWords(t *testing.T) {
 	m := module(t, "modules/shadowsocks")
 	const good = "method=aes-128-gcm&password=hunter2"

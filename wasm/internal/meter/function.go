@@ -1,11 +1,12 @@
 package meter
 
 // How fuel is charged. A run is the code between two places where control can
-// arrive. A long run pays for itself when it starts. Short ones are paid for,
-// whether they run or not, on entry to the loop or function around them. So
-// nothing runs unpaid. The balance is tested on those entries and before a
-// bulk operation. Between tests, code only moves forward through the
-// functions that are on the stack, whose total size the stack limit bounds.
+// arrive. A long run pays for itself when it starts. A short one is paid for,
+// whether it runs or not, by an earlier charge in the same loop that every way
+// to it passes. So nothing runs unpaid. The balance is tested on entry to a
+// function or loop, and before a bulk operation. Between tests, code only moves
+// forward through the functions that are on the stack, whose total size the
+// stack limit bounds.
 const (
 	longRun    = 12 // in fuel
 	priceEntry = 4  // for the test itself, and so that an empty loop is not free
@@ -19,8 +20,9 @@ type function struct {
 
 	code    []byte   // so far, without the charges
 	charges []charge // in order of position
-	open    []int    // for each open block, the charge that pays for its short runs
-	run     charge
+	run     charge   // so far
+	payer   int      // the charge that pays for it, if it stays short
+	open    []int    // the payer at the start of each open block, which a branch to its end has passed
 
 	size, calls, edges int
 }
@@ -82,7 +84,7 @@ func (f *function) lengthLocal() uint32 { return uint32(f.locals + 1) }
 func (f *function) follow(op byte) {
 	switch op {
 	case opBlock:
-		f.open = append(f.open, f.payer())
+		f.open = append(f.open, f.payer)
 		f.edges++
 	case opLoop:
 		f.endRun()
@@ -90,13 +92,14 @@ func (f *function) follow(op byte) {
 		f.edges += 3
 	case opIf:
 		f.endRun()
-		f.open = append(f.open, f.payer())
+		f.open = append(f.open, f.payer)
 		f.edges += 3
 	case opElse:
 		f.endRun()
+		f.payer = f.open[len(f.open)-1]
 	case opEnd:
 		f.endRun()
-		f.open = f.open[:len(f.open)-1]
+		f.payer, f.open = f.open[len(f.open)-1], f.open[:len(f.open)-1]
 	case opCall, opCallIndirect:
 		// The caller gives the stack back, since a callee has many ways out.
 		f.emit(opLocalGet)
@@ -106,19 +109,17 @@ func (f *function) follow(op byte) {
 	}
 }
 
-func (f *function) payer() int { return f.open[len(f.open)-1] }
-
 // enter opens a function or a loop.
 func (f *function) enter() {
-	f.open = append(f.open, len(f.charges))
+	f.open, f.payer = append(f.open, f.payer), len(f.charges)
 	f.charges = append(f.charges, charge{position: len(f.code), price: priceEntry, test: true})
 }
 
 func (f *function) endRun() {
-	if payer := &f.charges[f.payer()]; f.run.price < longRun || f.run.position == payer.position {
+	if payer := &f.charges[f.payer]; f.run.price < longRun || f.run.position == payer.position {
 		payer.price += f.run.price
 	} else {
-		f.charges = append(f.charges, f.run)
+		f.payer, f.charges = len(f.charges), append(f.charges, f.run)
 	}
 	f.run = charge{position: len(f.code)}
 }

@@ -3,6 +3,7 @@ package meter_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -154,8 +155,30 @@ func TestEveryWayOutGivesTheStackBack(t *testing.T) {
 	}
 }
 
-// tick is six instructions that count themselves at address 0.
-var tick = a.Seq(a.Const(0, 0), a.Load, a.Const(6), a.Add, a.Store)
+// tick is four instructions that count themselves in the global. One alone is a short run.
+var tick = a.Seq(a.Op(0x23, 0), a.Const(4), a.Add, a.Op(0x24, 0))
+
+// A short run is paid for by a charge that it cannot avoid. Here it is reached
+// by a branch over a long one, whose charge must not be that.
+func TestBranchOverALongRun(t *testing.T) {
+	long, skip := bytes.Repeat(tick, 10), a.Seq(a.Const(1), a.BrIf(0))
+	for name, skipped := range map[string]a.Code{
+		"block": a.Block(skip, a.Block(), long),
+		"if":    a.Seq(a.Const(0), a.If(long)),
+		"loop":  a.Block(skip, a.Loop(long)),
+	} {
+		spent := func(after a.Code) int64 { return 1e6 - metered(t, function(skipped, after), 1e6).fuel }
+		if got := spent(tick) - spent(nil); got != 4 {
+			t.Errorf("after a skipped %s, a tick costs %d", name, got)
+		}
+	}
+	spent := func(otherwise a.Code) int64 {
+		return 1e6 - metered(t, function(a.Const(0), a.If(long, a.Code{0x05}, otherwise)), 1e6).fuel
+	}
+	if got := spent(tick) - spent(nil); got != 4 {
+		t.Errorf("in an else, a tick costs %d", got)
+	}
+}
 
 // program returns random control flow, which may never end. A label can be
 // reached in many ways: that is where a charge could be skipped.
@@ -168,7 +191,7 @@ func program(r *rand.Rand, depth int) (code a.Code) {
 		case choice == 1:
 			code = a.Seq(code, a.Block(coin, a.Op(0x0e, 1, r.IntN(depth+2), 0)))
 		case choice < 5 || depth == 4:
-			code = a.Seq(code, bytes.Repeat(tick, 1+r.IntN(40)))
+			code = a.Seq(code, bytes.Repeat(tick, 1+r.IntN(2)*r.IntN(40)))
 		case choice == 5:
 			code = a.Seq(code, a.Block(program(r, depth+1)))
 		case choice == 6:
@@ -183,10 +206,9 @@ func program(r *rand.Rand, depth int) (code a.Code) {
 func TestNothingRunsUnpaid(t *testing.T) {
 	const fuel = 200_000
 	for seed := range uint64(150) {
-		code := function(program(rand.New(rand.NewPCG(seed, 0)), 0))
+		code := function(a.Block(program(rand.New(rand.NewPCG(seed, 0)), 0)), a.Const(0), a.Op(0x23, 0), a.Store)
 		o := metered(t, code, fuel)
-		// A tick costs 12, with its two accesses.
-		if ran := int64(o.memory[0]) | int64(o.memory[1])<<8 | int64(o.memory[2])<<16; 2*ran > fuel-o.fuel {
+		if ran := int64(binary.LittleEndian.Uint32(o.memory)); ran > fuel-o.fuel {
 			t.Errorf("seed %d: %d instructions ran for %d fuel", seed, ran, fuel-o.fuel)
 		}
 		sameAsOriginal(t, code, o)

@@ -14,7 +14,8 @@ import (
 // Limits on one call.
 const (
 	// maxFuel is about so many instructions, or nanoseconds in host functions.
-	maxFuel = 30_000_000
+	// Most of it is for a Go guest's collector, which runs inside calls.
+	maxFuel = 150_000_000
 	// maxStack is about a thousand frames of a Go guest, or 16384 of the smallest.
 	maxStack = 1 << 20
 

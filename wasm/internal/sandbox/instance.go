@@ -65,6 +65,8 @@ func (in *Instance) Call(f api.Function, values []uint64) error {
 		return nil
 	case in.fault != nil:
 		return in.fault
+	case strings.Contains(err.Error(), "stack overflow"): // the interpreter's own limit is lower
+		return errStack
 	}
 	reason, _, _ := strings.Cut(err.Error(), "\n") // a stack trace follows
 	return fmt.Errorf("it trapped: %s", strings.TrimPrefix(reason, "wasm error: "))

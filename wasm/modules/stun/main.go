@@ -50,25 +50,25 @@ type call struct {
 }
 
 func (c *call) Encode(f *guest.Flow, b guest.Batch) {
-	for _, packet := range b.All() {
-		if len(packet) < minPacket {
-			continue
-		}
-		if !c.started {
-			c.start(f)
-		}
-		if c.active = true; !c.relay && !c.checking {
-			c.setTimer(f)
-		}
+	if !c.started {
+		c.start(f)
+	}
+	if c.active = true; !c.relay && !c.checking {
+		c.setTimer(f)
+	}
+	c.stream.nextFrame()
+	for i, packet := range b.All() {
 		const wireGuardData = 4
-		if packet[0] != wireGuardData {
+		switch {
+		case len(packet) < minPacket:
+		case packet[0] != wireGuardData:
 			f.Send(c.indication(packet))
-			continue
+		default:
+			if !c.relay && !c.bound {
+				c.bind(f)
+			}
+			f.Send(c.stream.channelData(f, packet, i == b.Len()-1))
 		}
-		if !c.relay && !c.bound {
-			c.bind(f)
-		}
-		f.Send(c.stream.channelData(f, packet))
 	}
 }
 

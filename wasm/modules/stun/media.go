@@ -15,9 +15,6 @@ const (
 	payloadType       = 96 // the first dynamic one, which browsers give to video
 
 	minPacket = 32 // WireGuard's smallest
-	// A frame ends after a packet this short, or after so many long ones.
-	shortPacket     = 1000
-	packetsPerFrame = 16
 )
 
 // A stream is one direction's RTP state (RFC 3550).
@@ -25,7 +22,6 @@ type stream struct {
 	source, origin uint32
 	sequence       uint16
 	timestamp      uint32
-	leftInFrame    int
 }
 
 func newStream() stream {
@@ -34,14 +30,16 @@ func newStream() stream {
 	return stream{source: binary.BigEndian.Uint32(b[:]), origin: binary.BigEndian.Uint32(b[4:]), sequence: binary.BigEndian.Uint16(b[8:])}
 }
 
-func (s *stream) channelData(f *guest.Flow, packet []byte) []byte {
-	if s.leftInFrame == 0 {
-		const ticksPerMillisecond = 90
-		s.leftInFrame, s.timestamp = packetsPerFrame, s.origin+uint32(time.Now().UnixMilli())*ticksPerMillisecond
-	}
+// nextFrame starts a video frame. Each batch is one.
+func (s *stream) nextFrame() {
+	const ticksPerMillisecond = 90
+	s.timestamp = s.origin + uint32(time.Now().UnixMilli())*ticksPerMillisecond
+}
+
+func (s *stream) channelData(f *guest.Flow, packet []byte, endsFrame bool) []byte {
 	var marker byte
-	if s.leftInFrame--; s.leftInFrame == 0 || len(packet) < shortPacket {
-		s.leftInFrame, marker = 0, 0x80
+	if endsFrame {
+		marker = 0x80
 	}
 	s.sequence++
 
