@@ -36,6 +36,8 @@ type machine struct {
 	audition   *audition
 	handshake  handshake
 	traffic    traffic
+	transfers  []*transfer // the first is under way
+	catalogue  *[32]byte   // the digest of the relay's; nil until it has told
 
 	// Work for the Multiplexer.
 	changed   bool // in paths, or in what the firewall should allow
@@ -56,6 +58,7 @@ func (m *machine) advance() {
 		m.watch()
 		m.run()
 		m.audit()
+		m.pull()
 		for i := 0; i < len(m.paths); i++ { //nolint:intrange // a failed probe shortens the list
 			m.probe(m.paths[i])
 		}

@@ -34,7 +34,7 @@ import (
 
 // Options configure a [Multiplexer]. Only ClientKey is required.
 //
-// Firewall, Bypass and OnCommit run on the multiplexer's own goroutines, never
+// The functions run on the multiplexer's own goroutines, never
 // inside Send. They must not call Close, which waits for them.
 type Options struct {
 	// ClientKey is this end's public key. It validates responses.
@@ -52,6 +52,10 @@ type Options struct {
 	Bypass bypass.Hook
 	// OnCommit hears of each new path, before the others are stopped.
 	OnCommit func(candidate string, endpoint firewall.Endpoint)
+	// OnCatalogue hears the digest of what the relay has published, first and
+	// at each change; zero means nothing. It must not wait for
+	// [Multiplexer.Fetch], which gets the catalogue itself.
+	OnCatalogue func(digest [32]byte)
 
 	// Stagger is the mean time between two candidates' starts, since a burst of
 	// odd flows can itself trigger a block. Zero means 200 ms, and a negative
@@ -77,11 +81,12 @@ type Options struct {
 // A Multiplexer carries one peer's packets over the best path it can find. Its
 // methods may run concurrently. No failure of a path ends it.
 type Multiplexer struct {
-	bypass   bypass.Hook
-	onCommit func(string, firewall.Endpoint)
-	allow    firewall.Hook
-	resolver *resolve.Resolver
-	turns    turns
+	bypass      bypass.Hook
+	onCommit    func(string, firewall.Endpoint)
+	onCatalogue func([32]byte)
+	allow       firewall.Hook
+	resolver    *resolve.Resolver
+	turns       turns
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
@@ -116,9 +121,10 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 	}
 	walls := firewall.Share(o.Firewall)
 	m := &Multiplexer{
-		bypass:   o.Bypass,
-		onCommit: o.OnCommit,
-		allow:    walls.Hook(),
+		bypass:      o.Bypass,
+		onCommit:    o.OnCommit,
+		onCatalogue: o.OnCatalogue,
+		allow:       walls.Hook(),
 		resolver: resolve.New(resolve.Options{
 			Servers: o.Resolvers, StateDir: o.StateDir, Bypass: o.Bypass, Firewall: walls.Hook(), Logger: o.Logger,
 		}),

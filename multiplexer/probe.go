@@ -75,15 +75,21 @@ func (m *machine) sendJoin(p *path, size int) {
 	m.sendBatch(p, [][]byte{m.box.Seal(join, size)})
 }
 
-// takeAck returns WireGuard's response, if the message carries one.
-func (m *machine) takeAck(p *path, packet []byte) (response []byte) {
-	ack, ok := m.box.Open(packet)
-	if !ok || !p.control || ack.Kind != control.Ack || ack.Session != m.join.Session || ack.Path != p.id {
+// takeControl returns WireGuard's response, if the message carries one.
+func (m *machine) takeControl(p *path, packet []byte) (response []byte) {
+	message, ok := m.box.Open(packet)
+	switch {
+	case !ok || !p.control || message.Session != m.join.Session || message.Path != p.id:
 		return nil
+	case message.Kind == control.Chunk:
+		m.takeChunk(message)
+	case message.Kind == control.Ack && message.Acked > p.lastAcked:
+		m.takeAck(p, message)
 	}
-	if ack.Acked <= p.lastAcked {
-		return ack.Handshake // a replay, or the response that a join waited for
-	}
+	return message.Handshake // a join that waited for one is acknowledged twice
+}
+
+func (m *machine) takeAck(p *path, ack control.Message) {
 	rtt := firstTimeout * 4 // so old that the ring has lost it
 	for _, join := range p.ring {
 		if join.seq == ack.Acked {
@@ -100,11 +106,13 @@ func (m *machine) takeAck(p *path, packet []byte) (response []byte) {
 
 	if p == m.current {
 		m.doubt = false
+		if m.catalogue == nil || *m.catalogue != ack.Digest {
+			m.catalogue, m.changed = new(ack.Digest), true
+		}
 		if challenged && !p.downlink {
 			m.sendJoin(p, 0) // a NAT has moved us, or the relay has restarted
 		}
 	}
-	return ack.Handshake
 }
 
 // probe sends p's next join if that is due.

@@ -120,7 +120,7 @@ func (m *machine) inbound(p *path, packets [][]byte) (kept [][]byte, alive bool)
 		switch kind := wire.Classify(packet); {
 		case p.dropped:
 		case kind == wire.Control:
-			packet = m.takeAck(p, packet)
+			packet = m.takeControl(p, packet)
 			keep = packet != nil && m.takeReply(p, wire.Response, packet)
 		case kind == wire.Response || kind == wire.Cookie:
 			keep = m.takeReply(p, kind, packet)

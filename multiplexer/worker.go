@@ -17,18 +17,20 @@ const dialTimeout = 10 * time.Second
 // chores are what the machine wants done, in this order. The order keeps the
 // firewall at least as wide as the open sockets.
 type chores struct {
-	announce *path
-	name     string // of its candidate
-	close    []*path
-	allow    []firewall.Endpoint
-	dial     []*path
+	announce  *path
+	name      string // of its candidate
+	close     []*path
+	allow     []firewall.Endpoint
+	dial      []*path
+	catalogue *[32]byte
 }
 
 // work does all that may block or call the app, so that Send does neither.
 func (m *Multiplexer) work() {
 	var (
-		allowed []firewall.Endpoint
-		retry   <-chan time.Time // set while the firewall is in an unknown state
+		allowed   []firewall.Endpoint
+		catalogue *[32]byte
+		retry     <-chan time.Time // set while the firewall is in an unknown state
 	)
 	for last := false; !last; {
 		select {
@@ -60,6 +62,10 @@ func (m *Multiplexer) work() {
 				m.startDial(p)
 			}
 		}
+		if todo.catalogue != catalogue && m.onCatalogue != nil && !last {
+			catalogue = todo.catalogue
+			m.onCatalogue(*catalogue)
+		}
 	}
 }
 
@@ -67,7 +73,7 @@ func (m *Multiplexer) takeChores() chores {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &m.machine
-	todo := chores{announce: s.announced, close: s.closing, allow: s.allowed()}
+	todo := chores{announce: s.announced, close: s.closing, allow: s.allowed(), catalogue: s.catalogue}
 	if s.announced != nil {
 		todo.name = s.announced.candidate.Name
 	}

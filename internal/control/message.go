@@ -6,6 +6,8 @@ package control
 import (
 	"encoding/binary"
 
+	"golang.org/x/crypto/cryptobyte"
+
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -19,11 +21,18 @@ const (
 	Join Kind = 1
 	// Ack answers a Join, on the same path.
 	Ack Kind = 2
+	// Fetch asks for a part of something that the relay has published.
+	Fetch Kind = 3
+	// Chunk answers a Fetch.
+	Chunk Kind = 4
 )
 
 const (
 	version      = 1
 	capabilities = 0 // none is defined yet
+
+	// ChunkSize is the most data in a Chunk; that fits in MaxSize.
+	ChunkSize = 1000
 )
 
 // A SessionID names one run of one client.
@@ -49,72 +58,82 @@ type Message struct {
 
 	Acked    uint64 // Ack only: the Join's Seq
 	Downlink bool   // Ack only: this path carries the session's downlink
+
+	// Digest is the SHA-256 of what a Fetch or Chunk is about. In an Ack it is
+	// that of the relay's catalogue, or zero.
+	Digest [32]byte
+	Offset uint32 // Fetch and Chunk
+	Total  uint32 // Chunk only: the whole length, or 0 if the relay has no such thing
+	Data   []byte // Chunk only
 }
 
-// Sizes of the fixed parts. A payload starts with version, capabilities,
-// challenge and the handshake's length.
-const (
-	envelopeSize = 1 + len(SessionID{}) + 4 + 8 + 2
-	commonSize   = 1 + 2 + len(Challenge{}) + 1
-	joinSize     = commonSize + len(transport.Key{})
-	ackSize      = commonSize + 8 + 1
-)
-
 func (m *Message) marshal() []byte {
-	payload := binary.BigEndian.AppendUint16([]byte{version}, capabilities)
-	payload = append(payload, m.Challenge[:]...)
-	payload = append(payload, byte(len(m.Handshake)))
-	if m.Kind == Join {
-		payload = append(payload, m.ClientKey[:]...)
-	} else {
-		payload = append(binary.BigEndian.AppendUint64(payload, m.Acked), 0)
-		if m.Downlink {
-			payload[len(payload)-1] = 1
-		}
-	}
-	payload = append(payload, m.Handshake...)
+	var b cryptobyte.Builder
+	b.AddUint8(uint8(m.Kind))
+	b.AddBytes(m.Session[:])
+	b.AddUint32(m.Path)
+	b.AddUint64(m.Seq)
+	b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes(m.payload()) })
+	return b.BytesOrPanic() // only on a payload above 64 KiB
+}
 
-	b := append([]byte{byte(m.Kind)}, m.Session[:]...)
-	b = binary.BigEndian.AppendUint32(b, m.Path)
-	b = binary.BigEndian.AppendUint64(b, m.Seq)
-	b = binary.BigEndian.AppendUint16(b, uint16(len(payload)))
-	return append(b, payload...)
+func (m *Message) payload() (b []byte) {
+	be := binary.BigEndian
+	if m.Kind == Fetch || m.Kind == Chunk {
+		if b = be.AppendUint32(append(b, m.Digest[:]...), m.Offset); m.Kind == Chunk {
+			b = append(be.AppendUint32(b, m.Total), m.Data...)
+		}
+		return b
+	}
+	b = append(be.AppendUint16([]byte{version}, capabilities), m.Challenge[:]...)
+	if m.Kind == Join {
+		b = append(b, m.ClientKey[:]...)
+	} else {
+		var flags byte
+		if m.Downlink {
+			flags = 1
+		}
+		b = append(append(be.AppendUint64(b, m.Acked), flags), m.Digest[:]...)
+	}
+	return append(append(b, byte(len(m.Handshake))), m.Handshake...)
 }
 
 // unmarshal ignores bytes after the fields it knows, so that a later version
 // can append some.
-func unmarshal(b []byte) (m Message, ok bool) {
-	if len(b) < envelopeSize {
+func unmarshal(s cryptobyte.String) (m Message, ok bool) {
+	var p cryptobyte.String
+	if !s.ReadUint8((*uint8)(&m.Kind)) || !s.CopyBytes(m.Session[:]) || !s.ReadUint32(&m.Path) ||
+		!s.ReadUint64(&m.Seq) || !s.ReadUint16LengthPrefixed(&p) {
 		return m, false
 	}
-	m.Kind, m.Session = Kind(b[0]), SessionID(b[1:])
-	m.Path, m.Seq = binary.BigEndian.Uint32(b[17:]), binary.BigEndian.Uint64(b[21:])
-	size, payload := int(binary.BigEndian.Uint16(b[29:])), b[envelopeSize:]
-	if size > len(payload) {
-		return m, false
-	}
-	payload = payload[:size]
-
-	var rest []byte
-	var handshake wire.Kind
-	switch {
-	case m.Kind == Join && size >= joinSize:
-		m.ClientKey = transport.Key(payload[commonSize:])
-		rest, handshake = payload[joinSize:], wire.Initiation
-	case m.Kind == Ack && size >= ackSize:
-		m.Acked, m.Downlink = binary.BigEndian.Uint64(payload[commonSize:]), payload[ackSize-1]&1 != 0
-		rest, handshake = payload[ackSize:], wire.Response
+	const versionAndCapabilities = 3
+	switch m.Kind {
+	case Join:
+		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.CopyBytes(m.ClientKey[:]) &&
+			m.readHandshake(p, wire.Initiation)
+	case Ack:
+		var flags uint8
+		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.ReadUint64(&m.Acked) &&
+			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(p, wire.Response)
+		m.Downlink = flags&1 != 0
+	case Fetch:
+		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset)
+	case Chunk:
+		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset) && p.ReadUint32(&m.Total)
+		m.Data = p
 	default:
-		return m, m.Kind != Join && m.Kind != Ack
+		ok = true
 	}
-	m.Challenge = Challenge(payload[3:])
-	n := int(payload[commonSize-1])
-	if n == 0 {
-		return m, true
+	return m, ok
+}
+
+func (m *Message) readHandshake(p cryptobyte.String, want wire.Kind) bool {
+	var handshake cryptobyte.String
+	if !p.ReadUint8LengthPrefixed(&handshake) {
+		return false
 	}
-	if n > len(rest) || wire.Classify(rest[:n]) != handshake {
-		return m, false
+	if len(handshake) > 0 {
+		m.Handshake = handshake
 	}
-	m.Handshake = rest[:n]
-	return m, true
+	return len(handshake) == 0 || wire.Classify(handshake) == want
 }

@@ -101,6 +101,8 @@ func (f *flow) inspect(p []byte) {
 		r.uplink(f, kind, p)
 	case message.Kind == control.Join:
 		r.join(f, message, len(p))
+	case message.Kind == control.Fetch:
+		r.fetch(f, message)
 	}
 }
 

@@ -73,6 +73,8 @@ type Relay struct {
 	sessions   map[control.SessionID]*client
 	owners     map[uint32]*client // sessions, by the server's receiver index
 	keys       keyring
+	catalogue  [32]byte
+	published  map[[32]byte][]byte // by SHA-256
 	stats      Stats
 	sweeper    *time.Timer // nil while there is no client
 	lastWarned time.Time

@@ -216,7 +216,7 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	f.send(r.box.Seal(control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
-		Acked: f.path.seq, Downlink: c.downlink.Load() == f,
+		Acked: f.path.seq, Downlink: c.downlink.Load() == f, Digest: r.catalogue,
 	}, f.path.size-16*mathrand.IntN(4)))
 }
 

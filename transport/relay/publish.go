@@ -1,0 +1,47 @@
+package relay
+
+import (
+	"crypto/sha256"
+
+	"github.com/wgmux/wgmux/internal/control"
+)
+
+// Publish replaces what clients with a session can fetch, each item by its
+// SHA-256. They learn the catalogue's digest from every acknowledgement, so it
+// should name the rest. An empty catalogue withdraws everything. The relay
+// keeps the slices, which must not change, and reads nothing in them.
+func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
+	var digest [sha256.Size]byte
+	published := map[[sha256.Size]byte][]byte{}
+	if len(catalogue) > 0 {
+		digest = sha256.Sum256(catalogue)
+		published[digest] = catalogue
+		for _, item := range rest {
+			published[sha256.Sum256(item)] = item
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.catalogue, r.published = digest, published
+}
+
+// fetch answers only on the downlink. That address has echoed a challenge, so
+// the larger answer cannot be aimed at a stranger.
+func (r *Relay) fetch(f *flow, m control.Message) {
+	c := f.client.Load()
+	if c == nil || c != r.sessions[m.Session] || c.downlink.Load() != f || !c.answered() {
+		return
+	}
+	s := c.session
+	if !s.fresh(m.Seq) {
+		r.stats.Replayed++
+		return
+	}
+	item := r.published[m.Digest]
+	data := item[min(int64(m.Offset), int64(len(item))):]
+	s.sent++
+	f.send(r.box.Seal(control.Message{
+		Kind: control.Chunk, Session: s.id, Path: f.path.id, Seq: s.sent,
+		Digest: m.Digest, Offset: m.Offset, Total: uint32(len(item)), Data: data[:min(len(data), control.ChunkSize)],
+	}, 0))
+}
