@@ -68,7 +68,7 @@ func (h *host) open(ctx context.Context) (err error) {
 func canMark(mark uint32) error {
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return nil //nolint:nilerr // that says nothing about marks
+		return nil // that says nothing about marks
 	}
 	defer socket.Close()
 	raw, err := socket.SyscallConn()

@@ -12,7 +12,7 @@ import (
 
 var goodURLs = map[string]string{
 	"udp://192.0.2.1:4000":                  "udp://192.0.2.1:4000  / map[] ",
-	" LWO2://Example.com:04000/\n":          "lwo2://Example.com:4000  / map[] ",
+	"\tLWO2://Example.com:04000/\r\n":       "lwo2://Example.com:4000  / map[] ",
 	"veil://:4000":                          "veil://:4000  / map[] ",
 	"tcp://[fe80::1%25eth0]:1#my%20name":    "tcp://[fe80::1%eth0]:1  / map[] my name",
 	"wss://[2001:db8::1]":                   "wss://[2001:db8::1]:443  / map[] ",
