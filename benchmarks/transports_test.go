@@ -1,6 +1,7 @@
 package benchmarks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -24,6 +25,8 @@ type subject struct {
 	name  string
 	ends  func(testing.TB) transporttest.Subject
 	front func(testing.TB, transport.Candidate) transport.ObfuscatedTransport // nil: inline
+	// window is the most packets in flight that it takes without loss, if that is few.
+	window int
 }
 
 // subjects lists what is measured. Other files may append to it in init.
@@ -69,7 +72,7 @@ var subjects = []subject{
 			Candidate: must(tb, func(a string) (transport.Candidate, error) { return ws.Candidate(a, ws.Options{Pin: cert.Pin}) }),
 		}
 	}},
-	{name: "quic", ends: func(tb testing.TB) transporttest.Subject {
+	{name: "quic", window: 32, ends: func(tb testing.TB) transporttest.Subject {
 		cert := testcert.New(tb)
 		return transporttest.Subject{
 			Listen: func(a string) (transport.Listener, error) {
@@ -120,7 +123,7 @@ func (s subject) pump(tb testing.TB, size, window int) *pump {
 	if front == nil {
 		front = dial
 	}
-	return newPump(tb, front(tb, serveEcho(tb, s.ends(tb))), size, window)
+	return newPump(tb, front(tb, serveEcho(tb, s.ends(tb))), size, min(window, cmp.Or(s.window, window)))
 }
 
 // each runs a benchmark for every subject and size of inner packet. One op is

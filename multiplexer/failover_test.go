@@ -229,9 +229,9 @@ func TestNoSwitchOnAHealthyPath(t *testing.T) {
 		"idle":     func(*world) {},
 		"upload":   func(w *world) { w.stream(w.client, oneWay) },
 		"download": func(w *world) { w.stream(w.server, oneWay) },
-		"5% loss":  func(w *world) { w.ports[0].SetFate(lossy(0.05, 1)); w.stream(w.client, ping) },
+		"5% loss":  func(w *world) { w.ports[0].SetFate(lossy(1)); w.stream(w.client, ping) },
 		"5% loss, one way": func(w *world) {
-			w.ports[0].SetFate(lossy(0.05, 2))
+			w.ports[0].SetFate(lossy(2))
 			w.stream(w.client, oneWay)
 		},
 		"600 ms":          func(w *world) { w.setAll(delayed(300 * ms)); w.stream(w.client, ping) },
@@ -316,7 +316,7 @@ func randomFaults(w *world, random *rand.Rand) {
 		return []transporttest.Fate{blocked, repliesBlocked, upwardBlocked, capped(10 + random.IntN(30))}[random.IntN(4)]
 	}
 	working := func() transporttest.Fate {
-		return []transporttest.Fate{healthy, delayed(300 * ms), lossy(0.05, random.Uint64())}[random.IntN(3)]
+		return []transporttest.Fate{healthy, delayed(300 * ms), lossy(random.Uint64())}[random.IntN(3)]
 	}
 	w.start()
 	stop := w.stream(w.client, ping)

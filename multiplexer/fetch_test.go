@@ -50,10 +50,10 @@ func TestFetchSurvivesLossAndAMove(t *testing.T) {
 	simulate(t, 2, secret, func(w *world) {
 		module := randomBytes(2 << 20)
 		w.relay.Publish([]byte{1}, module)
-		w.setAll(lossy(0.05, 3))
+		w.setAll(lossy(3))
 		w.start()
 		w.client.send(oneWay) // the transfer is the only traffic
-		time.AfterFunc(2*second, func() { w.ports[0].SetFate(blocked); w.ports[1].SetFate(lossy(0.05, 4)) })
+		time.AfterFunc(2*second, func() { w.ports[0].SetFate(blocked); w.ports[1].SetFate(lossy(4)) })
 		w.fetch(module, 20*second)
 		if got := w.status().Selected; got != "b" {
 			t.Errorf("ended on %q", got)

@@ -183,8 +183,9 @@ func (m *machine) takePrompt(p *path, initiation []byte) bool {
 		return false
 	}
 	h := &m.handshake
-	if p == m.current && p == h.prompt && wire.Sender(initiation) != h.promptIndex && m.within(h.prompted, retryWindow) {
-		m.traffic.unheard = m.now // it is retrying, so our response did not arrive
+	retried := p == h.prompt && wire.Sender(initiation) != h.promptIndex && m.within(h.prompted, retryWindow)
+	if retried && p == m.current {
+		m.traffic.unheard = m.now // our response did not arrive
 	}
 	p.prompts++
 	h.prompt, h.promptIndex, h.prompted = p, wire.Sender(initiation), m.now

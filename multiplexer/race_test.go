@@ -27,10 +27,10 @@ func (w *world) firstPingWithin(limit time.Duration) {
 	w.expectSilenceUnder(limit, pong, limit+second)
 }
 
-// impostor replaces the relay on a port with a server that answers each packet as f says.
-func (w *world) impostor(port int, f func(packet []byte) [][]byte) {
-	l := w.ports[port].Listen()
-	w.ports[port].SetFate(delayed(ms))
+// impostor replaces the relay on the first port with a server that answers each packet as f says.
+func (w *world) impostor(f func(packet []byte) [][]byte) {
+	l := w.ports[0].Listen()
+	w.ports[0].SetFate(delayed(ms))
 	w.t.Cleanup(func() { l.Close() })
 	go func() {
 		_ = l.Serve(func(flow transport.Flow, packets [][]byte) transport.Receiver {
@@ -85,7 +85,7 @@ func TestFalseAnswersCountForNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, noSecret, func(w *world) {
-				w.impostor(0, answer)
+				w.impostor(answer)
 				w.firstPingWithin(270 * ms) // one stagger and two round trips
 				w.expect("b", 1)
 			})
@@ -95,7 +95,7 @@ func TestFalseAnswersCountForNothing(t *testing.T) {
 
 func TestWhatReachesWireGuardInARace(t *testing.T) {
 	simulate(t, 1, noSecret, func(w *world) {
-		w.impostor(0, func(p []byte) [][]byte {
+		w.impostor(func(p []byte) [][]byte {
 			replies := [][]byte{p, {1, 2, 3}, transporttest.Cookie(8), transporttest.Response(1, 8, clientKey), transporttest.Response(1, 7, serverKey)}
 			for i := range uint32(50) {
 				replies = append(replies, transporttest.Response(i, 7, clientKey), transporttest.Cookie(7), transporttest.Initiation(i, clientKey))
@@ -121,18 +121,18 @@ func TestForgedResponseWithTheRealIndex(t *testing.T) {
 	simulate(t, 2, noSecret, func(w *world) {
 		w.options.Stagger = -1
 		// The forger sees the real response pass, and gets its own in first.
-		real := make(chan []byte, 1)
+		genuineResponse := make(chan []byte, 1)
 		w.ports[1].SetFate(func(_ int, _ bool, p []byte) (time.Duration, bool) {
 			if wire.Classify(p) == wire.Response {
-				real <- bytes.Clone(p)
+				genuineResponse <- bytes.Clone(p)
 			}
 			return 10 * ms, true
 		})
-		w.impostor(0, func(p []byte) [][]byte {
+		w.impostor(func(p []byte) [][]byte {
 			if wire.Classify(p) != wire.Initiation {
 				return nil
 			}
-			return [][]byte{transporttest.Response(wire.Sender(<-real), wire.Sender(p), clientKey)}
+			return [][]byte{transporttest.Response(wire.Sender(<-genuineResponse), wire.Sender(p), clientKey)}
 		})
 		w.firstPingWithin(100 * ms)
 		w.expect("b", 1)
@@ -227,7 +227,7 @@ func TestNothingIsDialledIfTheFirewallFails(t *testing.T) {
 func TestDataFirst(t *testing.T) {
 	bothWays(t, 3, func(w *world) {
 		w.connect()
-		w.impostor(0, func(p []byte) [][]byte { return [][]byte{p} })
+		w.impostor(func(p []byte) [][]byte { return [][]byte{p} })
 		w.ports[1].SetFate(repliesBlocked)
 		w.start()
 		w.expectSilenceUnder(1200*ms, pong, 5*second)
@@ -263,7 +263,7 @@ func TestServerInitiates(t *testing.T) {
 
 func TestCookieKeepsItsSourcePort(t *testing.T) {
 	simulate(t, 1, noSecret, func(w *world) {
-		w.impostor(0, func(p []byte) [][]byte { return [][]byte{transporttest.Cookie(wire.Sender(p))} })
+		w.impostor(func(p []byte) [][]byte { return [][]byte{transporttest.Cookie(wire.Sender(p))} })
 		w.start()
 		w.stream(w.client, ping)
 		time.Sleep(6 * second)

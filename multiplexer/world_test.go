@@ -285,13 +285,14 @@ func capped(n int) transporttest.Fate {
 	}
 }
 
-func lossy(share float64, seed uint64) transporttest.Fate {
+// lossy loses 5% in each direction.
+func lossy(seed uint64) transporttest.Fate {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(seed, 0))
 	return func(int, bool, []byte) (time.Duration, bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		return 10 * ms, random.Float64() >= share
+		return 10 * ms, random.Float64() >= 0.05
 	}
 }
 

@@ -27,12 +27,13 @@ func newKeyring(keys []transport.Key) keyring {
 }
 
 // sole returns the only key, or zero.
-func (k keyring) sole() (key transport.Key) {
+func (k keyring) sole() transport.Key {
 	if len(k.entries) == 1 {
-		for key = range k.entries {
+		for key := range k.entries {
+			return key
 		}
 	}
-	return key
+	return transport.Key{}
 }
 
 // identify returns the key that p is for, or zero. Trying likely first spares
