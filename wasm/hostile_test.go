@@ -175,7 +175,7 @@ func FuzzOutputs(f *testing.F) {
 	m, _ := loadAssembled(f, bodies{"wgmux_decode": a.Seq(
 		a.Const(abi.OutputsOffset, abi.DataOffset+4, abi.MaxOutputs*abi.OutputSize), a.MemoryCopy, a.Const(abi.DataOffset), a.Load,
 	)})
-	f.Add([]byte("\x01\x00\x00\x00" + "\x00\x10\x00\x00\x20\x00\x00\x00\x01\x00\x00\x00"))
+	f.Add([]byte("\x01\x00\x00\x00" + "\x00\x20\x00\x00\x20\x00\x00\x00\x01\x00\x00\x00"))
 	f.Add([]byte("\x02\x00\x00\x00" + "\x01\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00" + "\x00\x00\x00\x00\x09"))
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		client := newClient(t, m)

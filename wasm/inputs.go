@@ -3,25 +3,34 @@ package wasm
 import (
 	"encoding/binary"
 
+	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
+
+// A header is the usual window, which is copied without a call.
+type header = [wire.HeaderSize]byte
 
 // load copies as many inputs as fit into the buffer, and returns their number.
 func (in *instance) load(inputs [][]byte) int {
 	buffer, _ := in.sandbox.Memory(in.buffer, abi.BufferSize)
+	table, data := (*[abi.MaxInputs * abi.InputSize]byte)(buffer), buffer[abi.DataOffset:]
+	address, window := in.buffer+abi.DataOffset, in.window
 	inputs = inputs[:min(len(inputs), abi.MaxInputs)]
-	offset := abi.DataOffset
 	for i, p := range inputs {
-		binary.LittleEndian.PutUint64(buffer[i*abi.InputSize:], uint64(in.buffer+uint32(offset))|uint64(len(p))<<32)
+		binary.LittleEndian.PutUint64(table[i*abi.InputSize:], uint64(address)|uint64(len(p))<<32)
+		slot := window
 		switch {
-		case in.window > 0:
-			copyWindow(buffer[offset:][:in.window], p)
-			offset += in.window
-		case len(p) <= abi.BufferSize-offset:
-			offset += copy(buffer[offset:], p)
+		case window == len(header{}) && len(p) >= len(header{}):
+			h := header(p)
+			*(*header)(data) = h
+		case window > 0:
+			copy(data[:window], p)
+		case len(p) <= len(data):
+			slot = copy(data, p)
 		default:
 			return i
 		}
+		address, data = address+uint32(slot), data[slot:]
 	}
 	return len(inputs)
 }
@@ -29,21 +38,18 @@ func (in *instance) load(inputs [][]byte) int {
 // copyBack writes the module's changes to the windows of some inputs, the
 // first of which has the given index.
 func (in *instance) copyBack(first uint32, inputs [][]byte) {
-	if in.window == 0 {
+	window := in.window
+	if window == 0 {
 		return
 	}
-	windows, _ := in.sandbox.Memory(in.buffer+abi.DataOffset+first*uint32(in.window), uint32(len(inputs)*in.window))
-	for i, p := range inputs {
-		copyWindow(p, windows[i*in.window:][:in.window])
-	}
-}
-
-// copyWindow is copy, without a call for the size of WireGuard's header.
-func copyWindow(dst, src []byte) {
-	if min(len(dst), len(src)) == 16 {
-		header := [16]byte(src)
-		*(*[16]byte)(dst) = header
-	} else {
-		copy(dst, src)
+	data, _ := in.sandbox.Memory(in.buffer+abi.DataOffset+first*uint32(window), uint32(len(inputs)*window))
+	for _, p := range inputs {
+		if window == len(header{}) && len(p) >= len(header{}) {
+			h := header(data)
+			*(*header)(p) = h
+		} else {
+			copy(p, data[:window])
+		}
+		data = data[window:]
 	}
 }

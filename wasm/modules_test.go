@@ -82,8 +82,8 @@ func TestConfigurationIsRefusedInTheModulesWords(t *testing.T) {
 		"method=hunter2":                       "shadowsocks.wasm: method= must be",
 		good + "&pasword=hunter2":              `unknown or repeated setting "pasword"`,
 		good + "&password=hunter2":             `unknown or repeated setting "password"`,
-		good + strings.Repeat("&x=", 31):       "limit of 32 settings",
-		good + strings.Repeat("long", 128<<10): "limit of 32 settings",
+		good + strings.Repeat("&x=", 63):       "limit of 64 settings",
+		good + strings.Repeat("long", 128<<10): "limit of 64 settings",
 	} {
 		if _, err := m.Candidate("", must(url.ParseQuery(query))(t)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.60s: got %v, want %q", query, err, want)

@@ -14,7 +14,7 @@ type Batch struct {
 	n    int
 }
 
-// Len returns their number, from 1 to 64.
+// Len returns their number, from 1 to 128.
 func (b Batch) Len() int { return b.n }
 
 // Size returns the length of one, even if [Transport.Window] shows less of it.

@@ -40,7 +40,7 @@ const (
 	SHA256 Hash = abi.SHA256
 )
 
-// HKDF fills out with a key derived as in RFC 5869.
+// HKDF fills out with a key derived as in RFC 5869, from up to 4 KiB of each input.
 func (h Hash) HKDF(out, secret, salt, info []byte) { hkdf(h, out, secret, salt, info) }
 
 // Random fills b with bytes from the host's secure generator.

@@ -10,7 +10,8 @@ import (
 // A Flow is the way to one peer. Use it only during a call that it was passed to.
 //
 // Bytes given to Send or Deliver are read when the call returns, so do
-// not reuse them for the next packet: take memory from [Flow.Alloc].
+// not reuse them for the next packet: take memory from [Flow.Alloc]. A call may
+// send, deliver and forward 512 times in all; the rest is dropped.
 type Flow struct {
 	codec Codec
 	host  host

@@ -14,13 +14,13 @@ const (
 // The buffer that wgmux_buffer points to: a table of inputs, a table of
 // outputs, and the inputs' bytes.
 const (
-	MaxInputs  = 64
-	InputSize  = 8 // address, length
-	MaxOutputs = 256
+	MaxInputs  = 128 // as in a batch of wireguard-go
+	InputSize  = 8   // address, length
+	MaxOutputs = 512
 	OutputSize = 12 // address, length, kind
 
 	OutputsOffset = MaxInputs * InputSize
-	DataOffset    = 4096
+	DataOffset    = 8192
 	DataSize      = 128 << 10
 	BufferSize    = DataOffset + DataSize
 )

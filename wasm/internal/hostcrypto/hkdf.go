@@ -6,12 +6,14 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
-	"hash"
 
 	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
-const blockSize = 64 // of both hashes
+const (
+	blockSize = 64 // of both hashes
+	maxInput  = 4096
+)
 
 var (
 	innerPad = bytes.Repeat([]byte{0x36}, blockSize)
@@ -22,63 +24,58 @@ var (
 // derive a key for each packet, where crypto/hkdf would allocate a dozen times;
 // a test holds the two equal. The zero value is ready for use by one goroutine.
 type HKDF struct {
-	sha1, sha256 hash.Hash
-
-	key, padded [blockSize]byte
-	sum         [sha256.Size]byte
-	counter     [1]byte
+	algorithm uint32
+	key       [blockSize]byte
+	sum       [sha256.Size]byte
+	message   [blockSize + sha256.Size + maxInput + 1]byte
 }
 
 // Derive fills out.
 func (k *HKDF) Derive(algorithm uint32, out, secret, salt, info []byte) error {
-	if k.sha1 == nil {
-		k.sha1, k.sha256 = sha1.New(), sha256.New()
-	}
-	var h hash.Hash
-	switch algorithm {
-	case abi.SHA1:
-		h = k.sha1
-	case abi.SHA256:
-		h = k.sha256
-	default:
+	size := sha256.Size
+	if algorithm == abi.SHA1 {
+		size = sha1.Size
+	} else if algorithm != abi.SHA256 {
 		return fmt.Errorf("there is no hash %d", algorithm)
 	}
-	if limit := 255 * h.Size(); len(out) > limit {
-		return fmt.Errorf("%d bytes were asked for, and the hash gives %d", len(out), limit)
+	if len(out) > 255*size || max(len(secret), len(salt), len(info)) > maxInput {
+		return fmt.Errorf("the limits are %d bytes of output, and %d for each input", 255*size, maxInput)
 	}
-	k.setKey(h, salt)
-	k.setKey(h, k.hmac(h, secret, nil, nil))
+	k.algorithm = algorithm
+	k.setKey(salt)
+	k.setKey(k.hmac(append(k.begin(), secret...)))
 	var block []byte
-	for k.counter[0] = 1; len(out) > 0; k.counter[0]++ {
-		block = k.hmac(h, block, info, k.counter[:])
+	for counter := byte(1); len(out) > 0; counter++ {
+		block = k.hmac(append(append(append(k.begin(), block...), info...), counter))
 		out = out[copy(out, block):]
 	}
 	return nil
 }
 
-func (k *HKDF) setKey(h hash.Hash, key []byte) {
+func (k *HKDF) setKey(key []byte) {
 	if len(key) > blockSize {
-		h.Reset()
-		h.Write(key)
-		key = h.Sum(k.sum[:0])
+		key = k.hash(key)
 	}
 	clear(k.key[copy(k.key[:], key):])
 }
 
-// hmac is RFC 2104, over a message in three parts. The next call overwrites the result.
-func (k *HKDF) hmac(h hash.Hash, a, b, c []byte) []byte {
-	k.begin(h, innerPad)
-	h.Write(a)
-	h.Write(b)
-	h.Write(c)
-	inner := h.Sum(k.sum[:0])
-	k.begin(h, outerPad)
-	h.Write(inner)
-	return h.Sum(k.sum[:0])
+// begin returns room for the padded key, to which a message is appended.
+func (k *HKDF) begin() []byte { return k.message[:blockSize] }
+
+// hmac is RFC 2104, for a message that follows the result of begin.
+func (k *HKDF) hmac(message []byte) []byte {
+	subtle.XORBytes(message, k.key[:], innerPad)
+	message = append(k.begin(), k.hash(message)...)
+	subtle.XORBytes(message, k.key[:], outerPad)
+	return k.hash(message)
 }
 
-func (k *HKDF) begin(h hash.Hash, pad []byte) {
-	subtle.XORBytes(k.padded[:], k.key[:], pad)
-	h.Reset()
-	h.Write(k.padded[:])
+// hash overwrites its last result.
+func (k *HKDF) hash(b []byte) []byte {
+	if k.algorithm == abi.SHA1 {
+		*(*[sha1.Size]byte)(k.sum[:]) = sha1.Sum(b)
+		return k.sum[:sha1.Size]
+	}
+	k.sum = sha256.Sum256(b)
+	return k.sum[:]
 }

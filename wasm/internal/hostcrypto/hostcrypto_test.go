@@ -35,6 +35,9 @@ func TestHKDFEqualsTheStandardOne(t *testing.T) {
 			}
 		}
 	}
+	if k.Derive(abi.SHA1, nil, make([]byte, maxInput+1), nil, nil) == nil {
+		t.Error("too long an input was accepted")
+	}
 	if k.Derive(abi.SHA1, make([]byte, 255*20+1), nil, nil, nil) == nil || k.Derive(9, nil, nil, nil, nil) == nil {
 		t.Error("too long an output, or an unknown hash, was accepted")
 	}

@@ -11,9 +11,9 @@
 enum { FORWARD = 2, HEADER = 16 };
 
 static struct {
-	struct { uint8_t *bytes; uint32_t length; } inputs[64];
-	struct { uint32_t address, length, kind; } outputs[256];
-	uint8_t reserved[512];
+	struct { uint8_t *bytes; uint32_t length; } inputs[128];
+	struct { uint32_t address, length, kind; } outputs[512];
+	uint8_t reserved[1024];
 	uint8_t data[128 * 1024];
 } buffer;
 
