@@ -236,6 +236,16 @@ func TestDataFirst(t *testing.T) {
 	})
 }
 
+func TestFirstPacketAfterARestartIsAnswered(t *testing.T) {
+	bothWays(t, 2, func(w *world) {
+		w.connect()()
+		time.Sleep(second)
+		w.start()
+		w.client.send(ping)
+		w.expectSilenceUnder(100*ms, pong, 100*ms)
+	})
+}
+
 func TestLaterInitiationGoesUnanswered(t *testing.T) {
 	for name, fate := range map[string]transporttest.Fate{"blocked": blocked, "replies blocked": repliesBlocked} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"container/list"
 	"context"
 	"errors"
@@ -76,12 +77,11 @@ func (r *Relay) listenToWireGuard(c *client) {
 
 // forward is the fast path, and reports whether it applied.
 func (c *client) forward(packets [][]byte) bool {
-	if !c.index.covers(packets) {
+	f := c.downlink.Load()
+	if f == nil || !c.index.covers(packets) {
 		return false
 	}
-	if f := c.downlink.Load(); f != nil {
-		f.send(packets...)
-	}
+	f.send(packets...)
 	return true
 }
 
@@ -112,6 +112,8 @@ func (r *Relay) downlink(c *client, p []byte) {
 	}
 	if f := c.downlink.Load(); f != nil {
 		f.send(p)
+	} else if s := c.session; s != nil && len(s.parked) < maxParked {
+		s.parked = append(s.parked, bytes.Clone(p))
 	}
 }
 

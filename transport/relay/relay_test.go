@@ -300,9 +300,12 @@ func TestReplaysMeetSilence(t *testing.T) {
 		observer.say(joins...)
 		client.say(b.join(nil, control.Challenge{}), transporttest.Data(serverIndex, 2, 64))
 		socket = b.socket(2)
-		socket.say(transporttest.Data(clientIndex, 2, 64))
+		answer := transporttest.Data(clientIndex, 2, 64)
+		socket.say(answer)
 		client.say(b.join(nil, b.expectAck(client).Challenge))
-		b.expectAck(client)
+		if got := client.take(); len(got) != 2 || !bytes.Equal(got[0], answer) {
+			t.Errorf("got %d packets, want the answer that waited for a downlink, and an ack", len(got))
+		}
 		observer.say(unseen)
 		b.expectDownlink(socket, client)
 		b.expect(observer)

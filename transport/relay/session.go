@@ -13,8 +13,13 @@ import (
 	"github.com/wgmux/wgmux/internal/wire"
 )
 
-// maxPaths is the most flows that a session keeps. The oldest spare one goes.
-const maxPaths = 16
+const (
+	// maxPaths is the most flows that a session keeps. The oldest spare one goes.
+	maxPaths = 16
+	// maxParked is enough for the answer to a restarted client's first packet,
+	// which comes a round trip before that client can ask for the downlink.
+	maxParked = 4
+)
 
 // A session is what the relay knows of a client that shares its secret. It is
 // admitted once WireGuard has answered that client; until then the relay is
@@ -26,6 +31,7 @@ type session struct {
 	floor   uint64 // numbers up to here are stale
 	moved   uint64 // the join that last asked for the downlink
 	sent    uint64
+	parked  [][]byte     // from WireGuard, while there is no downlink
 	indices wire.Indices // the keys of Relay.owners that lead here
 
 	// WireGuard answers only the first copy of an initiation, so the relay
@@ -79,6 +85,8 @@ func (r *Relay) join(f *flow, m control.Message, size int) {
 		if c.downlink.Swap(f) != f {
 			f.index.clear() // so that its next data claims the index
 		}
+		f.send(s.parked...)
+		s.parked = nil
 	}
 	var response []byte
 	if m.Handshake != nil {

@@ -86,11 +86,15 @@ func (q *queue) drain(deliver func(queued)) error {
 		select {
 		case <-q.closed:
 		case next := <-q.packets:
-			select {
-			case <-q.closed:
-			case <-time.After(time.Until(next.due)):
-				deliver(next)
+			// Under synctest and -race, Go 1.26 can crash on a timer that is already due.
+			if wait := time.Until(next.due); wait > 0 {
+				select {
+				case <-q.closed:
+					return net.ErrClosed
+				case <-time.After(wait):
+				}
 			}
+			deliver(next)
 		}
 	}
 	return net.ErrClosed
