@@ -9,7 +9,7 @@
 // Calls into a module never overlap, and it runs only during them: start no
 // goroutine and never sleep, but use [Flow.SetTimer]. The time package works,
 // and println goes to the host's log. Use this package's cryptography, which
-// runs in the host, a hundred times faster than the standard library does here.
+// runs in the host, many times faster than the standard library does here.
 package guest
 
 import (

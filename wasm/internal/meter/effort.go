@@ -8,8 +8,8 @@ import (
 // The compiler cannot be interrupted, and its work grows with products of a
 // function's size, branches and locals: 69 KB of code took it 75 s. So a module
 // is refused by an estimate. Each term is the worst shape that was measured on
-// wazero 1.12, which is no proof that none is worse. Real code takes about a
-// fifteenth of its estimate.
+// wazero 1.12, which is no proof that none is worse. Real code takes a small
+// part of its estimate.
 const (
 	maxCompileTime   = time.Minute // for the module
 	maxCompileMemory = 768 << 20   // for a function

@@ -34,7 +34,7 @@ const (
 	ImportName   = "exhausted"
 )
 
-// Limits on a module's shape. A module in Go needs about a tenth of each.
+// Limits on a module's shape.
 const (
 	maxTypes     = 1024
 	maxParams    = 32
