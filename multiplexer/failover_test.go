@@ -1,15 +1,19 @@
 package multiplexer_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
@@ -85,9 +89,71 @@ func TestYoungDeathLosesToASlowerPath(t *testing.T) {
 		w.start()
 		w.stream(w.client, ping)
 		time.Sleep(15 * second)
-		commits := w.status().Commits
 		w.expectSilenceUnder(21*ms, pong, 10*time.Minute)
-		w.expect("b", commits)
+		w.expect("b", 2)
+	})
+}
+
+func TestFailoverBackAndForth(t *testing.T) {
+	simulate(t, 3, secret, func(w *world) {
+		w.ports[0].SetFate(blocked)
+		w.start()
+		w.stream(w.client, ping)
+		time.Sleep(2 * second)
+		for _, cut := range []int{1, 2} {
+			w.ports[cut].SetFate(blocked)
+			w.ports[3-cut].SetFate(healthy)
+			w.expectSilenceUnder(second, pong, 3*second)
+		}
+		w.expect("b", 3)
+	})
+}
+
+func TestTriesThatWereCutAreReplaced(t *testing.T) {
+	simulate(t, 2, secret, func(w *world) {
+		w.connect()
+		until := time.Now().Add(3 * second)
+		for _, port := range w.ports {
+			var cut sync.Map // paths opened before then stay cut
+			limit := capped(4)
+			port.SetFate(func(path int, up bool, p []byte) (time.Duration, bool) {
+				if early, _ := cut.LoadOrStore(path, time.Now().Before(until)); early.(bool) {
+					return limit(path, up, p)
+				}
+				return ms, true
+			})
+		}
+		w.expectSilenceUnder(10*second, pong, time.Minute)
+	})
+}
+
+// A fragile path is reset after three packets.
+type fragile struct {
+	transport.ObfuscatedTransport
+	sent atomic.Int32
+}
+
+func (f *fragile) Send(packets [][]byte) error {
+	if f.sent.Add(1) > 3 {
+		return errors.New("reset")
+	}
+	return f.ObfuscatedTransport.Send(packets)
+}
+
+func TestPathsThatBreakAtOnceBackOff(t *testing.T) {
+	simulate(t, 1, secret, func(w *world) {
+		var dials atomic.Int32
+		dial := w.candidates[0].Dial
+		w.candidates[0].Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+			dials.Add(1)
+			path, err := dial(ctx, d)
+			return &fragile{ObfuscatedTransport: path}, err
+		}
+		w.start()
+		w.stream(w.client, ping)
+		if time.Sleep(time.Minute); dials.Load() > 40 || dials.Load() < 15 {
+			t.Errorf("%d dials in a minute, want 15 to 40", dials.Load())
+		}
 	})
 }
 
@@ -288,6 +354,7 @@ func TestNoSecretSendsNothingOfItsOwn(t *testing.T) {
 			}
 			return ms, true
 		})
+		w.ports[1].SetFate(blocked) // so that a needless trial shows
 		w.connect()()
 		time.Sleep(15 * second)
 		before := len(w.sentTimes())

@@ -75,6 +75,11 @@ func (m *machine) changeOrder() {
 	if m.race == nil {
 		return
 	}
+	if r := m.race; !r.served && len(r.queue) > 0 {
+		r.lead(slices.Index(r.order, r.queue[0].candidate)) // or a long race would never reach it
+		return
+	}
+	m.race.served = false
 	for _, c := range m.race.order {
 		for _, p := range m.paths {
 			if p.candidate == c && p.greeted {
@@ -169,6 +174,7 @@ func (m *machine) checkAccepted(index uint32) {
 		if m.race != nil {
 			m.commit(current)
 		}
+		m.traffic.answered() // a response stands in for the server's keepalive
 	case current != nil && current.control && claims[0].path.control && !stalled:
 		// One lost response is no reason to move; the probes decide.
 	default:

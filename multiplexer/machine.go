@@ -31,6 +31,7 @@ type machine struct {
 	paths      []*path      // open, or to be opened
 	current    *path
 	lost       *candidate // whose path broke last
+	stillborn  int        // paths in a row that broke as soon as they were chosen
 	doubt      bool       // about current
 	race       *race
 	audition   *audition

@@ -137,7 +137,7 @@ func (w *model) consume(from func([]byte), p []byte) (deliver bool) {
 		accept()
 		index := rand.Uint32()
 		add(index, false)
-		w.newest, w.pending = stamp, 0
+		w.newest, w.pending, w.owesAnswer = stamp, 0, time.Time{}
 		w.endpoint(w.authenticate(transporttest.Response(index, wire.Sender(p), w.remote)))
 	case kind == wire.Response && mac.Valid(p) && w.pending != 0 && wire.Receiver(p) == w.pending:
 		accept()

@@ -104,6 +104,9 @@ func (m *machine) failed(p *path, err error) {
 
 // bury writes the death of the current path into its candidate's record.
 func (m *machine) bury(p *path) {
+	if m.stillborn++; !m.within(p.committed, grace) {
+		m.stillborn = 0
+	}
 	if c := p.candidate; m.within(p.committed, youth) {
 		c.strikes, c.setbacks = c.strikes+1, c.setbacks+1
 	} else {

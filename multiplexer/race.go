@@ -36,6 +36,7 @@ type race struct {
 	queue    []turn
 	lastTurn time.Time
 	gap      time.Duration // from lastTurn to the next
+	served   bool          // every turn has come since the last initiation
 	leader   bool          // the next turn gets a head start
 	restEnds time.Time     // zero during a round
 
@@ -73,6 +74,7 @@ func (m *machine) run() {
 	for len(r.queue) > 0 && m.due(r.lastTurn.Add(r.gap+m.hold(r.queue[0].candidate))) {
 		m.takeTurn()
 	}
+	r.served = r.served || len(r.queue) == 0
 	if carrying := m.carry(); !carrying && len(r.queue) == 0 && r.restEnds.IsZero() {
 		limit := maxRest
 		if !m.busy() {
@@ -87,6 +89,9 @@ func (m *machine) startRace() {
 	m.audition = nil
 	m.race, m.changed = &race{began: m.now, order: m.rank()}, true
 	m.startRound()
+	if m.stillborn > 1 {
+		m.race.lastTurn, m.race.gap = m.now, backoff(firstRest, maxRest, m.stillborn-2)
+	}
 }
 
 func (m *machine) stopRace(spared ...*path) {
@@ -112,10 +117,10 @@ func (m *machine) rank() []*candidate {
 }
 
 // demote moves c, and those ahead of it, to the back of the order.
-func (r *race) demote(c *candidate) {
-	n := slices.Index(r.order, c) + 1
-	r.order = slices.Concat(r.order[n:], r.order[:n])
-}
+func (r *race) demote(c *candidate) { r.lead(slices.Index(r.order, c) + 1) }
+
+// lead rotates the order, so that it starts with the nth.
+func (r *race) lead(n int) { r.order = slices.Concat(r.order[n:], r.order[:n]) }
 
 func (m *machine) startRound() {
 	r := m.race
@@ -149,12 +154,24 @@ func (m *machine) hurry() {
 
 // hold keeps a candidate that died young from winning just by being fastest.
 func (m *machine) hold(c *candidate) time.Duration {
+	if m.race.round > 0 || m.within(m.traffic.networkChanged, time.Second) {
+		return 0 // the others have had their chance, or it was not the path's fault
+	}
+	strikes, last := c.strikes, c == m.lost
+	if p := m.current; p != nil && p.candidate == c && m.doubt && m.within(p.committed, youth) {
+		strikes, last = strikes+1, true
+	}
+	var hold time.Duration
 	for _, p := range m.paths {
-		if p != m.current && p.candidate.strikes < c.strikes && m.race.round == 0 {
-			return min(time.Duration(c.strikes)*strikeHold, maxHold)
+		switch rival := p.candidate; {
+		case rival == c || p == m.current || rival.strikes >= strikes:
+		case p.acks > 0:
+			return maxHold
+		case last || strikes > 1 || !rival.silent:
+			hold = min(time.Duration(strikes)*strikeHold, maxHold)
 		}
 	}
-	return 0
+	return hold
 }
 
 func (m *machine) takeTurn() {
@@ -181,7 +198,8 @@ func (m *machine) reusable(t turn) *path {
 		if p.candidate != t.candidate || p.endpoint != t.endpoint || p == m.current || p.stale {
 			continue
 		}
-		if p.link == nil || p.acks > 0 || m.within(p.created, reuse) || p.precious && m.within(p.created, linger) {
+		answering := p.acks > 0 && p.misses < acksToJoin
+		if p.link == nil || answering || m.within(p.created, reuse) || p.precious && m.within(p.created, linger) {
 			return p
 		}
 	}

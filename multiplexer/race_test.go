@@ -164,15 +164,27 @@ func TestDialsHoldNobodyUp(t *testing.T) {
 			return nil, errors.New("refused")
 		}
 		w.candidates[0].Dial, w.candidates[2].Dial = refuse, refuse
-		w.candidates[1].Dial = func(ctx context.Context, _ transport.Dialer) (transport.ObfuscatedTransport, error) {
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}
+		w.candidates[1].Dial = hang
 		w.firstPingWithin(270 * ms) // only the slow dial costs a stagger
 		if c := w.status().Candidates[0]; c.State != multiplexer.Failed || c.Error != "refused" {
 			t.Errorf("the refused candidate: %+v", c)
 		}
 	})
+}
+
+func TestALongRaceReachesTheLastCandidate(t *testing.T) {
+	simulate(t, 4, noSecret, func(w *world) {
+		w.options.Stagger = 2 * second
+		for i := range 3 {
+			w.candidates[i].Dial = hang
+		}
+		w.firstPingWithin(6500 * ms)
+	})
+}
+
+func hang(ctx context.Context, _ transport.Dialer) (transport.ObfuscatedTransport, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
 
 func TestKeepsTryingWhenAllHaveFailed(t *testing.T) {

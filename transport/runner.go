@@ -29,6 +29,8 @@ type LocalSocketRunner struct {
 
 	mu         sync.Mutex
 	challenger challenger
+	// Ports that have sent data to a server which has answered none of them.
+	unproven []udpio.Peer
 }
 
 // A challenger is another port that has begun a handshake.
@@ -38,8 +40,10 @@ type challenger struct {
 	responses  []uint32 // theirs; WireGuard will accept one
 }
 
-// maxResponses is more than a multiplexer passes on for one initiation.
-const maxResponses = 256
+const (
+	maxResponses = 256 // more than a multiplexer passes on for one initiation
+	maxUnproven  = 8
+)
 
 // A localPeer is a source of packets, and the index that its data has.
 type localPeer struct {
@@ -125,19 +129,21 @@ func (r *LocalSocketRunner) admit(from udpio.Peer, p []byte) bool {
 	w, c := *r.wireguard.Load(), r.challenger
 	switch wire.Classify(p) {
 	case wire.Initiation:
-		if from != w.Peer {
+		if from != w.Peer || !w.answered {
 			r.challenger = challenger{Peer: from, initiation: wire.Sender(p)}
 		}
 		return true
 	case wire.Response, wire.Cookie:
-		return from == w.Peer
+		return from == w.Peer || slices.Contains(r.unproven, from)
 	case wire.Data:
 		index := wire.Receiver(p)
 		switch {
 		case from == c.Peer && slices.Contains(c.responses, index):
-			w.answered, r.challenger = true, challenger{}
+			w.answered, r.challenger, r.unproven = true, challenger{}, nil
 		case from != w.Peer && w.answered && index != w.index:
 			return false
+		case !w.answered && !slices.Contains(r.unproven, from):
+			r.unproven = append(r.unproven[max(0, len(r.unproven)+1-maxUnproven):], from)
 		}
 		r.wireguard.Store(&localPeer{Peer: from, index: index, hasIndex: true, answered: w.answered})
 		return true
@@ -168,8 +174,14 @@ func (r *LocalSocketRunner) route(packets [][]byte) {
 			if to = c.Peer; kind == wire.Response && len(c.responses) < maxResponses {
 				c.responses = append(c.responses, wire.Sender(p))
 			}
+		case len(r.unproven) > 1:
+			// One of them is WireGuard, and its next handshake will show which.
+			for _, peer := range r.unproven {
+				_, _ = r.conn.Send(peer, packets[i:i+1])
+			}
+			continue
 		case kind == wire.Data && w.hasIndex && !w.answered:
-			w.answered = true
+			w.answered, r.unproven = true, nil
 			r.wireguard.Store(&w)
 		}
 		if to.Addr.IsValid() {

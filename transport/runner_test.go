@@ -114,8 +114,11 @@ func TestRunnerFollowsWireGuard(t *testing.T) {
 func TestRunnerIsNotCapturedByStrays(t *testing.T) {
 	s := newSidecar(t)
 	wireguard, stray := s.socket(), s.socket()
-	s.up(stray, transporttest.Data(9, 1, 64)) // before there is a session to defend
-	s.exchange(wireguard, 1, 2)
+	s.up(wireguard, transporttest.Data(4, 1, 64)) // as after the runner's own restart
+	s.up(stray, transporttest.Data(9, 1, 64))
+	s.down(wireguard, transporttest.Data(3, 1, 64))
+	s.exchange(wireguard, 3, 4)
+	s.handshake(wireguard, 1, 2)
 
 	for _, p := range [][]byte{
 		[]byte("hello"), make([]byte, 148), transporttest.Data(9, 1, 64), transporttest.Data(2, 1<<63, 64),

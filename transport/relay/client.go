@@ -39,7 +39,7 @@ func (r *Relay) newClient() *client {
 	}
 	c, err := &client{key: r.keys.sole()}, errFull
 	if len(r.clients) < r.maxClients {
-		c.upstream, err = r.wireguard.Connect(context.Background(), nil)
+		c.upstream, err = r.wireguard.Connect(context.Background(), ownSource(r.wireguard.Address))
 	}
 	if err != nil {
 		r.stats.Refused++

@@ -325,8 +325,10 @@ func TestSessionTakesOverTheSocketThatWireGuardRoamedTo(t *testing.T) {
 		}
 		data := transporttest.Data(serverIndex, 2, 64)
 		socket.take()
-		spare.say(data)
-		b.expect(socket, data)
+		for _, from := range []*end{spare, client, b.dial()} {
+			from.say(data)
+			b.expect(socket, data)
+		}
 		if s := b.relay.Stats(); s.Clients != 1 || s.Sessions != 1 {
 			t.Errorf("%+v", s)
 		}

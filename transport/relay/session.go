@@ -121,6 +121,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message) *client {
 			s.admit()
 		}
 		r.transplant(s, c, own)
+		f.index.clear() // so that its next data claims the index
 		return own
 	case own != nil:
 		own.flows = nil

@@ -5,6 +5,10 @@
 // transport for each such address, and reports that address as the source of
 // whatever the transport receives. The device can reach only peers that have
 // an endpoint, and listens on no port.
+//
+// The device does not tell its Bind when a peer is removed or given another
+// endpoint. Call its BindUpdate then, which closes every transport and keeps
+// the keys; those still needed are dialled again.
 package wgbind
 
 import (
