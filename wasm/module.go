@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -53,29 +52,12 @@ func Load(path string, o Options) (_ *Module, err error) {
 			err = fmt.Errorf("module %s: %w", path, err)
 		}
 	}()
-	m := &Module{file: filepath.Base(path), engines: map[*engine]struct{}{}}
-	logger := cmp.Or(o.Logger, slog.New(slog.DiscardHandler)).With("module", m.file)
-	m.events = sandbox.NewLog(logger)
-
 	code, err := readFile(path, sandbox.MaxSize)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	if _, err := verifyFile(code, path, o.Trust); err != nil {
-		if !o.AllowUnsigned {
-			return nil, err
-		}
-		logger.Warn("running a module that no trusted key has signed; do this only in development", "reason", err)
-	}
-	m.program, err = sandbox.Compile(code, sandbox.Options{Funcs: imports, CacheDir: o.CacheDir, Logger: logger})
-	if err != nil {
-		return nil, err
-	}
-	if err := checkExports(m.program); err != nil {
-		m.program.Close()
-		return nil, err
-	}
-	return m, nil
+	_, distrust := verifyFile(code, path, o.Trust)
+	return compile(filepath.Base(path), code, distrust, o)
 }
 
 // VerifyFile makes the check of [Load] alone.
