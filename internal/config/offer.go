@@ -1,0 +1,173 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/wasm"
+)
+
+// offerable has the parameters of built-in transports that a relay may set. A
+// parameter that is added to a scheme stays out of offers until it is here.
+var offerable = []string{"sni", "host", "pin", "token"}
+
+// local has the parameters that never travel, not even as a module's settings,
+// and why.
+var local = map[string]string{
+	"module":  "an offer names its module by hash",
+	"dev":     "only the client chooses its interface",
+	"control": "an offer leads to a wgmux relay",
+	"ca":      "that is a file; use pin=",
+	"cert":    "that is the relay's file; write the URL as clients dial it, with pin= if need be",
+	"key":     "that is the relay's file; write the URL as clients dial it, with pin= if need be",
+}
+
+// An Offer is a URL from a relay that names no file and no interface.
+type Offer struct {
+	Host        string   // empty for the one by which the client knows the relay
+	ServerNames []string // from sni= and host=, without ports
+	NeedsModule bool
+
+	location location
+}
+
+// ParseOffer refuses a URL that says anything about the client's machine.
+func ParseOffer(raw string) (Offer, error) {
+	l, err := parseURL(raw)
+	if err != nil {
+		return Offer{}, err
+	}
+	if strings.Contains(l.host, "%") {
+		return Offer{}, errors.New("an address with a zone cannot be offered: only the client chooses its interface")
+	}
+	o := Offer{Host: l.host, NeedsModule: l.scheme == "wasm", location: *l}
+	for _, key := range slices.Sorted(maps.Keys(l.params)) {
+		// To a packet module, key= is a setting like any other.
+		if why, ok := local[key]; ok && (key != "key" || !o.NeedsModule) {
+			return Offer{}, fmt.Errorf("%s= cannot be offered: %s", key, why)
+		}
+	}
+	if o.NeedsModule {
+		return o, nil
+	}
+	known := slices.DeleteFunc(slices.Clone(schemes[l.scheme].client), func(key string) bool { return !slices.Contains(offerable, key) })
+	if err := l.only(known); err != nil {
+		return Offer{}, err
+	}
+	o.ServerNames = l.serverNames()
+	return o, nil
+}
+
+// ServerNames returns the names that a valid URL gives in sni= and host=.
+func ServerNames(raw string) []string {
+	if l, err := parseURL(raw); err == nil && !schemes[l.scheme].open {
+		return l.serverNames()
+	}
+	return nil
+}
+
+func (l *location) serverNames() (names []string) {
+	for _, key := range []string{"sni", "host"} {
+		name := l.params.Get(key)
+		if host, _, err := SplitAddress(name, "443"); err == nil && host != "" {
+			name = host
+		}
+		if name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Candidate returns the offer's candidate for a host, and a function that frees
+// its module. The module must be signed, whatever e allows of the user's own.
+func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transport.Candidate, release func(), err error) {
+	l, own := o.location, e.Fresh()
+	l.host, l.params = host, maps.Clone(l.params)
+	if o.NeedsModule {
+		const name = "offered"
+		own.Modules.AllowUnsigned = false
+		module, err := wasm.Compile(name, code, signature, own.Modules)
+		if err != nil {
+			return c, nil, err
+		}
+		own.loaded = map[string]*wasm.Module{name: module}
+		l.params.Set("module", name)
+	}
+	if c, err = own.candidate(&l); err != nil {
+		own.Close()
+		return c, nil, o.location.hide(err)
+	}
+	return c, own.Close, nil
+}
+
+// hide takes l's secrets out of an error that a module may have worded.
+func (l *location) hide(err error) error {
+	secrets := slices.Concat(slices.Collect(maps.Values(l.params))...)
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	text := err.Error()
+	for _, secret := range secrets {
+		if len(secret) >= 4 { // a shorter one is no secret, and would match all over
+			text = strings.ReplaceAll(text, secret, "(hidden)")
+		}
+	}
+	return errors.New(text)
+}
+
+// An OwnOffer is one of a relay's offers, split into what travels and what does not.
+type OwnOffer struct{ Name, URL, ModuleFile string }
+
+// ParseOwnOffer checks that one of a relay's listening URLs serves an offer.
+func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
+	l, err := parseURL(raw)
+	if err != nil {
+		return OwnOffer{}, err
+	}
+	o := OwnOffer{Name: cmp.Or(l.name, l.String()), ModuleFile: l.params.Get("module")}
+	served := slices.ContainsFunc(listens, func(raw string) bool {
+		listener, err := parseURL(raw)
+		return err == nil && listener.serves(l)
+	})
+	if l.scheme == "wasm" {
+		l.params.Del("module")
+	}
+	o.URL = l.encode()
+	switch u, err := ParseOffer(o.URL); {
+	case err != nil:
+		return OwnOffer{}, err
+	case u.NeedsModule && o.ModuleFile == "":
+		return OwnOffer{}, errors.New("needs a module; add ?module=FILE")
+	case !served:
+		return OwnOffer{}, fmt.Errorf("no --listen serves %v; add one with the same scheme and port, and any password, path, token or module", l)
+	}
+	return o, nil
+}
+
+func (l *location) serves(offer *location) bool {
+	proxied := l.scheme == "ws" && offer.scheme == "wss" // a reverse proxy has the offer's port
+	return (proxied || l.scheme == offer.scheme && l.port == offer.port) && l.user == offer.user && l.path == offer.path &&
+		l.params.Get("token") == offer.params.Get("token") && sameFile(l.params.Get("module"), offer.params.Get("module"))
+}
+
+// encode is the reverse of parseURL, but leaves the name out.
+func (l *location) encode() string {
+	escape := func(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+	text := l.scheme + "://"
+	if l.user != "" {
+		text += escape(l.user) + "@"
+	}
+	text += strings.ReplaceAll(l.address(), "%", "%25")
+	if l.path != "/" {
+		text += "/" + escape(l.path[1:])
+	}
+	if len(l.params) > 0 {
+		text += "?" + strings.ReplaceAll(l.params.Encode(), "+", "%20")
+	}
+	return text
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"crypto/sha256"
+	"io"
+	"os"
+)
+
+// A Source is what a listener is made from. While it stays equal, the listener
+// need not be opened again.
+type Source struct {
+	URL  string // may hold secrets
+	Port string
+
+	module [sha256.Size]byte
+}
+
+// Sources reads the modules that listening URLs name. It leaves a missing one
+// for [Env.Listen] to explain.
+func Sources(urls []string) ([]Source, error) {
+	var all []Source
+	for i, raw := range urls {
+		l, err := parseURL(raw)
+		if err != nil {
+			return nil, numbered(urls, i, err)
+		}
+		all = append(all, Source{raw, l.port, fileSum(l.params.Get("module"))})
+	}
+	return all, nil
+}
+
+// fileSum returns zero for a file that cannot be read.
+func fileSum(path string) (sum [sha256.Size]byte) {
+	f, err := os.Open(path)
+	if err != nil {
+		return sum
+	}
+	defer f.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.LimitReader(f, 64<<20)); err == nil { // far above any module
+		hash.Sum(sum[:0])
+	}
+	return sum
+}
+
+func sameFile(a, b string) bool { return a == b || a != "" && b != "" && fileSum(a) == fileSum(b) }
+
+// Fresh returns an Env with e's settings, which reads each module anew and is
+// closed by itself.
+func (e *Env) Fresh() *Env {
+	fresh := *e
+	fresh.loaded = nil
+	return &fresh
+}

@@ -1,0 +1,123 @@
+package offers
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"aead.dev/minisign"
+
+	"github.com/wgmux/wgmux/wasm"
+)
+
+// maxVersions caps the modules that a client remembers. None is ever evicted,
+// since that would let a relay roll one back.
+const maxVersions = 256
+
+// A version is what a trusted key has said of one build of a module.
+type version struct {
+	name   string
+	number uint64
+	signer string // the key's ID
+	module digest
+}
+
+// claim returns what o's signature says, unchecked. It leaves out what it
+// cannot read.
+func (o offer) claim() version {
+	var s minisign.Signature
+	if s.UnmarshalText([]byte(o.Signature)) != nil {
+		return version{}
+	}
+	v := version{signer: fmt.Sprintf("%016X", s.KeyID), module: o.Module}
+	_, _ = fmt.Sscanf(s.TrustedComment, "wgmux-module name=%s version=%d", &v.name, &v.number) // verify will complain
+	v.name = printable(v.name)
+	return v
+}
+
+// checkClaim takes the signature at its word. That can only refuse, and spares
+// a download that would be in vain.
+func (o offer) checkClaim(trust []wasm.TrustKey, past history) error {
+	v := o.claim()
+	switch {
+	case v.signer == "":
+		return errors.New("its module has no well-formed signature")
+	case !trusted(trust, v.signer):
+		return fmt.Errorf("its module is signed by key %s, which is not trusted", v.signer)
+	}
+	return past.admit(v, trust)
+}
+
+func trusted(trust []wasm.TrustKey, id string) bool {
+	return slices.ContainsFunc(trust, func(k wasm.TrustKey) bool { return k.ID() == id })
+}
+
+// verify checks that code is o's module, and what its signature says.
+func (o offer) verify(code []byte, trust []wasm.TrustKey) (version, error) {
+	if sha256.Sum256(code) != o.Module {
+		return version{}, errors.New("its module does not match its digest")
+	}
+	s, err := wasm.Verify(code, []byte(o.Signature), trust)
+	if err != nil {
+		return version{}, err
+	}
+	if s.Name == "" {
+		return version{}, errors.New(`its module's signature states no version; sign it with "wgmux module sign"`)
+	}
+	return version{s.Name, s.Version, s.Key.ID(), o.Module}, nil
+}
+
+// A history is the newest version accepted of each module, from each signer.
+// It outlasts the offers, so withdrawing one opens no way back.
+type history []version
+
+// admit compares across signers, so that a change of key is no way back
+// either. A key that is no longer trusted has no say.
+func (h history) admit(v version, trust []wasm.TrustKey) error {
+	for _, seen := range h {
+		switch {
+		case seen.name != v.name || !trusted(trust, seen.signer):
+		case seen.number > v.number:
+			return fmt.Errorf("%s version %d is older than version %d, which this client has had", v.name, v.number, seen.number)
+		case seen.number == v.number && seen.module != v.module:
+			return fmt.Errorf("this client has had another build of %s version %d; sign this one with a higher version", v.name, v.number)
+		}
+	}
+	if len(h) >= maxVersions && !slices.ContainsFunc(h, v.sameLine) {
+		return fmt.Errorf(`this client remembers %d modules, which is the limit; see "wgmux module remove --forget"`, maxVersions)
+	}
+	return nil
+}
+
+func (v version) sameLine(other version) bool {
+	return v.name == other.name && v.signer == other.signer
+}
+
+func (h *history) add(v version) {
+	if i := slices.IndexFunc(*h, v.sameLine); i < 0 {
+		*h = append(*h, v)
+	} else if v.number > (*h)[i].number {
+		(*h)[i] = v
+	}
+}
+
+// A version is stored as the name of an empty file, which has no content to
+// damage and needs no free block.
+var versionFile = regexp.MustCompile(`^([a-z0-9_-]+)\.([0-9]+)\.([0-9A-F]{16})\.([0-9a-f]{64})\.seen$`)
+
+func (v version) file() string {
+	return fmt.Sprintf("%s.%d.%s.%v.seen", v.name, v.number, v.signer, v.module)
+}
+
+func parseVersion(file string) (v version, ok bool) {
+	fields := versionFile.FindStringSubmatch(file)
+	if fields == nil {
+		return v, false
+	}
+	number, err := strconv.ParseUint(fields[2], 10, 64)
+	v = version{name: fields[1], number: number, signer: fields[3]}
+	return v, err == nil && v.module.UnmarshalText([]byte(fields[4])) == nil
+}
