@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/internal/wgconf"
 	"github.com/wgmux/wgmux/multiplexer"
@@ -43,6 +45,7 @@ type clientFlags struct {
 	allowLAN   bool
 	resolvers  []string
 	stagger    time.Duration
+	offerHosts []string
 }
 
 func (c *clientFlags) register(cmd *cobra.Command) {
@@ -55,6 +58,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 	f.BoolVar(&c.allowLAN, "allow-lan", false, "let the local network through the kill switch")
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")
+	f.StringArrayVar(&c.offerHosts, "offer-host", nil, "let the relay's offers name this `HOST`, besides those of --via (repeatable)")
 }
 
 // A client is what proxy and tunnel share: everything but WireGuard's side.
@@ -63,6 +67,7 @@ type client struct {
 	candidates []transport.Candidate
 	options    multiplexer.Options
 	host       *host
+	offers     *offers.Client
 	// The one in use, or the last. A tunnel makes one each time it comes up.
 	multiplexer atomic.Pointer[multiplexer.Multiplexer]
 }
@@ -103,6 +108,17 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 		env.Close()
 		return nil, usage.Errorf("--via: %w", err)
 	}
+	cl.offers, err = offers.NewClient(env, offers.Options{
+		Via: c.via, Own: cl.candidates, Hosts: c.offerHosts, StateDir: c.stateDir, LinkMTU: cl.host.linkMTU,
+	})
+	if err == nil && len(c.offerHosts) > 0 && !cl.offers.Enabled() {
+		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")
+	}
+	if err != nil {
+		env.Close()
+		return nil, usage.Errorf("--offer-host: %w", err)
+	}
+	cl.options.OnCatalogue = cl.offers.OnCatalogue
 	// Status has something to show before the first real one exists.
 	idle, err := multiplexer.New(cl.candidates, multiplexer.Options{ClientKey: cl.options.ClientKey, PathMTU: c.pathMTU})
 	if err != nil {
@@ -179,7 +195,15 @@ func (c *client) newMultiplexer(hook bypass.Hook) (*multiplexer.Multiplexer, err
 	o.Bypass, o.Firewall = bypass.Join(hook, c.host.bypass()), c.host.firewall.Hook()
 	m, err := multiplexer.New(c.candidates, o)
 	if err == nil {
+		c.offers.Attach(m)
 		c.multiplexer.Store(m)
 	}
 	return m, err
+}
+
+// status has the MTU to advise, which may leave room for offers.
+func (c *client) status() multiplexer.Status {
+	s := c.multiplexer.Load().Status()
+	s.MTU = c.offers.MTU(s.MTU)
+	return s
 }

@@ -39,10 +39,10 @@ func (c *commonFlags) register(cmd *cobra.Command) {
 	f.StringArrayVar(&c.clientKeys, "client-key", nil, "the client's public `KEY`; a relay takes many, and needs them for lwo1 only")
 	f.StringVar(&c.serverKey, "server-key", "", "the server's public `KEY`")
 	f.StringVar(&c.secretFile, "secret-file", "", "a `FILE` from \"wg genpsk\" that client and relay share: for veil and fast failover")
-	f.StringArrayVar(&c.trust, "trust", nil, "run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
+	f.StringArrayVar(&c.trust, "trust", nil, "run modules signed by this minisign public `KEY`, or .pub file; a client then takes offers (repeatable)")
 	f.BoolVar(&c.allowUnsigned, "allow-unsigned", false, "run modules without a trusted signature, for development")
 	f.IntVar(&c.pathMTU, "path-mtu", transport.DefaultPathMTU, "the largest IP packet that the network carries, in `BYTES`")
-	f.StringVar(&c.stateDir, "state-dir", "", "keep DNS answers and compiled modules in this `DIR`")
+	f.StringVar(&c.stateDir, "state-dir", "", "keep offers, DNS answers and compiled modules in this `DIR`")
 	f.StringVar(&c.control, "control", "", controlHelp)
 	f.BoolVarP(&c.verbose, "verbose", "v", false, "log each try")
 }

@@ -58,7 +58,10 @@ func (h *host) open(ctx context.Context) (err error) {
 		}
 		h.log.Info("kill switch is on", "interface", h.tunnel)
 	}
-	h.firewall, h.recheck = firewall.Share(h.allow), time.AfterFunc(settle, h.logWarnings)
+	h.firewall, h.recheck = firewall.Share(h.allow), time.AfterFunc(settle, func() {
+		h.client.offers.Recheck()
+		h.logWarnings()
+	})
 	h.setMark(h.fixedMark)
 	// The multiplexer has a watcher too, and reports a failure to watch.
 	go func() { _ = netwatch.Watch(ctx, func() { h.recheck.Reset(settle) }) }()
@@ -117,7 +120,8 @@ func (h *host) setMark(mark uint32) {
 		h.restorer.Close()
 		h.restorer = nil
 	}
-	usesTCP := slices.ContainsFunc(h.client.candidates, func(c transport.Candidate) bool { return c.Protocol == firewall.TCP })
+	usesTCP := h.client.offers.Enabled() || // an offer may, at any time
+		slices.ContainsFunc(h.client.candidates, func(c transport.Candidate) bool { return c.Protocol == firewall.TCP })
 	if mark == 0 || !usesTCP || h.wall != nil { // a kill switch does this itself
 		return
 	}
@@ -139,17 +143,25 @@ func (h *host) allow(allowed []firewall.Endpoint) error {
 	return h.wall.Allow(allowed)
 }
 
+// linkMTU returns 0 while the tunnel's interface is unknown or absent.
+func (h *host) linkMTU() int {
+	if link, err := net.InterfaceByName(h.tunnel); err == nil {
+		return link.MTU
+	}
+	return 0
+}
+
 // warnings says what is wrong with the tunnel's routes or MTU, and what to change.
 func (h *host) warnings() []string {
 	warnings := []string{}
 	if loop := h.loop(); loop != "" {
 		warnings = append(warnings, loop)
 	}
-	status := h.client.multiplexer.Load().Status()
-	if link, err := net.InterfaceByName(h.tunnel); err == nil && link.MTU > status.MTU {
+	status := h.client.status()
+	if mtu := h.linkMTU(); mtu > status.MTU {
 		warnings = append(warnings, fmt.Sprintf(
-			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, link.MTU, status.MTU))
-	} else if err != nil && status.Oversize > 0 {
+			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, mtu, status.MTU))
+	} else if mtu == 0 && status.Oversize > 0 {
 		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", status.MTU))
 	}
 	return warnings
@@ -160,7 +172,7 @@ func (h *host) loop() string {
 	allowed, mark := h.allowed, h.mark
 	h.mu.Unlock()
 	for _, e := range allowed {
-		pinned := slices.ContainsFunc(h.client.candidates, func(c transport.Candidate) bool {
+		pinned := slices.ContainsFunc(h.client.offers.Candidates(), func(c transport.Candidate) bool {
 			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
 		})
 		device, err := routecheck.Device(e, mark)

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 
@@ -57,6 +56,8 @@ func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *clien
 		return err
 	}
 	defer cl.Close()
+	cl.offers.Start()
+	defer cl.offers.Close()
 	stop, err := serveStatus(c.control, cl.Logger, cl.report)
 	if err != nil {
 		return err
@@ -86,14 +87,14 @@ func proxy(ctx context.Context, c *client, listen string) error {
 	if !runner.Addr().Addr().IsLoopback() {
 		c.Logger.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
 	}
-	c.Logger.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", m.Status().MTU)
+	c.Logger.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", c.status().MTU)
 	defer context.AfterFunc(ctx, func() { runner.Close() })()
 	return runner.Run()
 }
 
 // listenError tells the system's refusal from a mistake in the flag.
 func listenError(err error) error {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "listen" {
+	if isPortError(err) {
 		return fmt.Errorf("--listen: %w; choose another address or port", err)
 	}
 	return usage.Errorf("--listen: %w", err)

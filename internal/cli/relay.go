@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/usage"
@@ -18,11 +22,20 @@ type relayFlags struct {
 	commonFlags
 	forward    string
 	listen     []string
+	offers     []string
 	maxClients int
+
+	given []*pflag.Flag // on the command line, not by the config file
 }
 
+var errNoListener = usage.Errorf("--listen is missing; give at least one URL, as in --listen lwo2://:4000")
+
 func relayCommand() *cobra.Command {
-	var flags relayFlags
+	var f relayFlags
+	return f.command(f.run)
+}
+
+func (f *relayFlags) command(run func(*cobra.Command) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "relay --forward ADDR --listen URL... KEYS",
 		Short: "Run the server's end, in front of WireGuard",
@@ -33,22 +46,32 @@ KEYS is --wireguard NAME|FILE, or --server-key and, for lwo1, --client-key.
 
 ` + urlHelp + `
 The host may be left out. TLS takes ?cert=FILE&key=FILE, and site=DIR or
-site=URL for what strangers see.`,
+site=URL for what strangers see.
+
+SIGHUP reads the listeners, offers and trusted keys again, from --config and
+from the modules' files.`,
 		Example: `  wgmux relay --forward 127.0.0.1:51820 --wireguard wg0 --secret-file secret \
       --listen veil://:4000 --listen tcp://:4000`,
 		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+		PreRun: func(cmd *cobra.Command, _ []string) {
+			cmd.Flags().Visit(func(flag *pflag.Flag) { f.given = append(f.given, flag) })
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd) },
 	}
-	cmd.Flags().StringVar(&flags.forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
-	cmd.Flags().StringArrayVar(&flags.listen, "listen", nil, "a `URL` to listen on (repeatable)")
-	flags.register(cmd)
-	cmd.Flags().IntVar(&flags.maxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
+	cmd.Flags().StringVar(&f.forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
+	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "a `URL` to listen on (repeatable)")
+	cmd.Flags().StringArrayVar(&f.offers, "offer", nil, "offer clients this `URL`, as they should dial it; needs a matching --listen (repeatable)")
+	f.register(cmd)
+	cmd.Flags().IntVar(&f.maxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
 	return configurable(cmd)
 }
 
 func (f *relayFlags) run(cmd *cobra.Command) error {
+	hangUp := make(chan os.Signal, 1)
+	signal.Notify(hangUp, syscall.SIGHUP)
+	defer signal.Stop(hangUp)
 	if len(f.listen) == 0 {
-		return usage.Errorf("--listen is missing; give at least one URL, as in --listen lwo2://:4000")
+		return errNoListener
 	}
 	if f.maxClients < 1 {
 		return usage.Errorf("--max-clients: give a number above 0")
@@ -57,7 +80,6 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	defer env.Close()
 	if wg != nil {
 		env.ServerKey = cmp.Or(env.ServerKey, wg.PublicKey)
 		for _, peer := range wg.Peers {
@@ -71,32 +93,32 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	listeners, err := env.Listen(f.listen)
-	if err != nil {
-		return listenError(err)
-	}
 	r := relay.New(transport.UDP(forward.String()), relay.Options{
 		ServerKey: env.ServerKey, ClientKeys: env.ClientKeys, Secret: env.Secret, MaxClients: f.maxClients, Logger: env.Logger,
 	})
-	defer r.Close()
-
-	failed := make(chan error, len(listeners))
-	for _, l := range listeners {
-		go func() { failed <- fmt.Errorf("%s: %w", l.Name, r.Serve(l.Listener)) }()
+	s := &server{listeners: listeners{relay: r, failed: make(chan error, 1)}, env: env, forward: forward}
+	defer func() {
+		r.Close()
+		discard(s.all)
+	}()
+	if err := s.apply(f); err != nil {
+		return err
 	}
-	stop, err := serveStatus(f.control, env.Logger, func() report { return relayReport(r, listeners) })
+	stop, err := serveStatus(f.control, env.Logger, s.report)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	for _, l := range listeners {
-		env.Logger.Info("listening", "url", l.Name, "forward", forward)
-	}
-	select {
-	case <-cmd.Context().Done():
-		return nil
-	case err := <-failed:
-		return err
+	s.announce()
+	for {
+		select {
+		case <-cmd.Context().Done():
+			return nil
+		case err := <-s.failed:
+			return err
+		case <-hangUp:
+			s.reload(f.given)
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport/relay"
 )
@@ -24,6 +24,7 @@ type report struct {
 	RoundTripMS float64           `json:"round_trip_ms,omitempty"`
 	MTU         int               `json:"mtu"`
 	Candidates  []candidateReport `json:"candidates"`
+	Offers      []offers.Status   `json:"offers,omitempty"`
 	Commits     uint64            `json:"commits"`
 	Dropped     uint64            `json:"dropped"`
 	Oversize    uint64            `json:"oversize"`
@@ -39,14 +40,15 @@ type candidateReport struct {
 
 type relayDetails struct {
 	Listeners []string `json:"listeners"`
+	Offers    []string `json:"offers,omitempty"`
 	relay.Stats
 }
 
 func (c *client) report() report {
-	s := c.multiplexer.Load().Status()
+	s := c.status()
 	r := report{
 		State: s.State, Selected: s.Selected, RoundTripMS: float64(s.RoundTrip.Microseconds()) / 1000, MTU: s.MTU,
-		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize, Warnings: c.host.warnings(),
+		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize, Warnings: c.host.warnings(), Offers: c.offers.Status(),
 	}
 	if s.Selected != "" {
 		r.Endpoint = s.Endpoint.String()
@@ -57,16 +59,14 @@ func (c *client) report() report {
 	return r
 }
 
-func relayReport(r *relay.Relay, listeners []config.Listener) report {
-	details := &relayDetails{Stats: r.Stats()}
-	for _, l := range listeners {
-		details.Listeners = append(details.Listeners, l.Name)
-	}
+func (s *server) report() report {
+	details := *s.shown.Load()
+	details.Stats = s.relay.Stats()
 	state := multiplexer.Idle
 	if details.Clients > details.Unanswered {
 		state = multiplexer.Connected
 	}
-	return report{State: state, Candidates: []candidateReport{}, Relay: details}
+	return report{State: state, Candidates: []candidateReport{}, Relay: &details}
 }
 
 func statusCommand() *cobra.Command {
@@ -98,6 +98,9 @@ func (r report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if s := r.Relay; s != nil {
 		fmt.Fprintf(w, "listening:\t%s\n", strings.Join(s.Listeners, ", "))
+		if len(s.Offers) > 0 {
+			fmt.Fprintf(w, "offering:\t%s\n", strings.Join(s.Offers, ", "))
+		}
 		fmt.Fprintf(w, "clients:\t%d (%d with the secret, %d unanswered by WireGuard)\n", s.Clients, s.Sessions, s.Unanswered)
 		fmt.Fprintf(w, "ignored:\t%d junk, %d replayed, %d for lack of room\n", s.Junk, s.Replayed, s.Refused)
 		fmt.Fprintf(w, "WireGuard unreachable:\t%d times\n", s.Unreachable)
@@ -118,6 +121,12 @@ func (r report) print(out io.Writer) error {
 	fmt.Fprint(w, "\nCANDIDATE\tSTATE\n")
 	for _, c := range r.Candidates {
 		fmt.Fprintf(w, "%s\t%s\n", c.Name, strings.TrimSuffix(string(c.State)+": "+c.Error, ": "))
+	}
+	if len(r.Offers) > 0 {
+		fmt.Fprint(w, "\nOFFER\tSTATE\n")
+	}
+	for _, o := range r.Offers {
+		fmt.Fprintf(w, "%s\t%s\n", o.Name, strings.TrimSuffix(string(o.State)+": "+o.Reason, ": "))
 	}
 	return w.Flush()
 }

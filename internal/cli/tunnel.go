@@ -54,7 +54,7 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 }
 
 func tunnel(ctx context.Context, c *client) error {
-	mtu := c.multiplexer.Load().Status().MTU
+	mtu := c.status().MTU
 	link, err := tun.CreateTUN(c.host.tunnel, mtu)
 	if err != nil {
 		return fmt.Errorf("creating interface %q (that needs root, and an unused name): %w", c.host.tunnel, err)

@@ -1,4 +1,5 @@
-// Package modulecmd is "wgmux module": the tools of a module's author.
+// Package modulecmd is "wgmux module": the tools of a module's author, and the
+// store of what a relay has offered.
 package modulecmd
 
 import (
@@ -15,7 +16,7 @@ import (
 func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "module",
-		Short: "Sign, check and test WebAssembly modules",
+		Short: "Sign, check and test WebAssembly modules; show and edit stored offers",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -25,7 +26,7 @@ func New() *cobra.Command {
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usage.Errorf("%w", err) })
-	cmd.AddCommand(newKeygen(), newSign(), newVerify(), newInspect(), newTest())
+	cmd.AddCommand(newKeygen(), newSign(), newVerify(), newInspect(), newTest(), newList(), newRemove())
 	return cmd
 }
 

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/transport/relay"
+)
+
+// A listener is one --listen URL. Its Env holds its module and no other, so
+// that it can go alone.
+type listener struct {
+	config.Source
+	env *config.Env
+
+	open config.Listener
+	stop func() // nil while it is closed
+}
+
+// listeners are a relay's, and can change while it runs. Sessions belong to
+// the relay, so a client whose listener goes just moves to another.
+type listeners struct {
+	relay  *relay.Relay
+	failed chan error // takes the first that breaks
+	all    []*listener
+}
+
+// listen binds l's port. Nothing is read there until serve.
+func (l *listener) listen() error {
+	opened, err := l.env.Listen([]string{l.URL})
+	if err == nil {
+		l.open, l.stop = opened[0], func() { opened[0].Close() }
+	}
+	return err
+}
+
+func (l *listener) close() {
+	if l.stop != nil {
+		l.stop()
+		l.stop = nil
+	}
+}
+
+func (s *listeners) serve(l *listener) {
+	var closing atomic.Bool
+	open, done := l.open, make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := s.relay.Serve(open.Listener); !closing.Load() {
+			s.fail(fmt.Errorf("%s: %w", open.Name, err))
+		}
+	}()
+	l.stop = func() {
+		closing.Store(true)
+		open.Close()
+		<-done // so that the port is free
+	}
+}
+
+func (s *listeners) fail(err error) {
+	select {
+	case s.failed <- err:
+	default:
+	}
+}
+
+// set makes sources the listeners, or fails and leaves the old ones. It calls
+// ready once nothing can fail, before a new listener answers anyone.
+func (s *listeners) set(env *config.Env, sources []config.Source, ready func()) (added []*listener, err error) {
+	var next []*listener
+	leaving := slices.Clone(s.all)
+	for _, source := range sources {
+		if i := slices.IndexFunc(leaving, func(l *listener) bool { return l.Source == source }); i >= 0 {
+			next, leaving = append(next, leaving[i]), slices.Delete(leaving, i, i+1)
+		} else {
+			l := &listener{Source: source, env: env.Fresh()}
+			next, added = append(next, l), append(added, l)
+		}
+	}
+	if err := bind(added, leaving); err != nil {
+		discard(added)
+		s.reopen(leaving)
+		return nil, err
+	}
+	ready()
+	for _, l := range added {
+		s.serve(l)
+	}
+	discard(leaving)
+	s.all = next
+	return added, nil
+}
+
+// bind takes ports from leaving listeners last. By then every module has been
+// compiled and every setting checked, so the gap is short and seldom in vain.
+func bind(added, leaving []*listener) error {
+	var heirs []*listener
+	for _, l := range added {
+		err := l.listen()
+		if isPortError(err) && slices.ContainsFunc(leaving, func(old *listener) bool { return old.Port == l.Port }) {
+			heirs = append(heirs, l)
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, l := range heirs {
+		for _, old := range leaving {
+			if old.Port == l.Port {
+				old.close()
+			}
+		}
+		if err := l.listen(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reopen brings back those that gave up their ports in vain.
+func (s *listeners) reopen(all []*listener) {
+	for _, l := range all {
+		if l.stop != nil {
+			continue
+		}
+		if err := l.listen(); err != nil {
+			s.fail(err)
+		} else {
+			s.serve(l)
+		}
+	}
+}
+
+func discard(all []*listener) {
+	for _, l := range all {
+		l.close()
+		l.env.Close()
+	}
+}
+
+func isPortError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "listen"
+}
