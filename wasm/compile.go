@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/wgmux/wgmux/wasm/internal/modfile"
 	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
@@ -22,11 +23,8 @@ func Compile(name string, code, signature []byte, o Options) (*Module, error) {
 // compile takes the result of the signature's check as distrust.
 func compile(name string, code []byte, distrust error, o Options) (_ *Module, err error) {
 	logger := cmp.Or(o.Logger, slog.New(slog.DiscardHandler)).With("module", name)
-	if distrust != nil {
-		if !o.AllowUnsigned {
-			return nil, distrust
-		}
-		logger.Warn("running a module that no trusted key has signed; do this only in development", "reason", distrust)
+	if err := modfile.Admit(distrust, o.AllowUnsigned, logger); err != nil {
+		return nil, err
 	}
 	m := &Module{file: name, events: sandbox.NewLog(logger), engines: map[*engine]struct{}{}}
 	m.program, err = sandbox.Compile(code, sandbox.Options{Funcs: imports, CacheDir: o.CacheDir, Logger: logger})

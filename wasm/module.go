@@ -1,9 +1,7 @@
 package wasm
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"net"
@@ -15,6 +13,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm/internal/abi"
 	"github.com/wgmux/wgmux/wasm/internal/meter"
+	"github.com/wgmux/wgmux/wasm/internal/modfile"
 	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
@@ -52,9 +51,9 @@ func Load(path string, o Options) (_ *Module, err error) {
 			err = fmt.Errorf("module %s: %w", path, err)
 		}
 	}()
-	code, err := readFile(path, sandbox.MaxSize)
+	code, err := modfile.ReadCode(path)
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, err
 	}
 	_, distrust := verifyFile(code, path, o.Trust)
 	return compile(filepath.Base(path), code, distrust, o)
@@ -63,8 +62,8 @@ func Load(path string, o Options) (_ *Module, err error) {
 // VerifyFile makes the check of [Load] alone.
 func VerifyFile(path string, trust []TrustKey) (Signature, error) {
 	var s Signature
-	code, err := readFile(path, sandbox.MaxSize)
-	if err = withoutPath(err); err == nil {
+	code, err := modfile.ReadCode(path)
+	if err == nil {
 		s, err = verifyFile(code, path, trust)
 	}
 	if err != nil {
@@ -74,10 +73,8 @@ func VerifyFile(path string, trust []TrustKey) (Signature, error) {
 }
 
 func verifyFile(code []byte, path string, trust []TrustKey) (Signature, error) {
-	signature, err := readFile(path+SignatureSuffix, maxSignatureSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Signature{}, fmt.Errorf("not signed: there is no %s", filepath.Base(path)+SignatureSuffix)
-	} else if err != nil {
+	signature, err := modfile.ReadSignature(path)
+	if err != nil {
 		return Signature{}, err
 	}
 	return Verify(code, signature, trust)

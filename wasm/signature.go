@@ -11,13 +11,12 @@ import (
 	"strings"
 
 	"aead.dev/minisign"
+
+	"github.com/wgmux/wgmux/wasm/internal/modfile"
 )
 
 // SignatureSuffix turns the path of a module into that of its signature.
-const SignatureSuffix = ".minisig"
-
-// maxSignatureSize has room for the longest comments that minisign writes.
-const maxSignatureSize = 16 << 10
+const SignatureSuffix = modfile.SignatureSuffix
 
 // A TrustKey is a minisign public key, whose modules may run.
 type TrustKey struct{ key minisign.PublicKey }
@@ -29,9 +28,9 @@ func ParseTrustKey(s string) (TrustKey, error) {
 	if k.key.UnmarshalText([]byte(strings.TrimSpace(s))) == nil {
 		return k, nil
 	}
-	text, err := readFile(s, maxSignatureSize)
+	text, err := modfile.Read(s, modfile.MaxSignatureSize)
 	if err != nil {
-		return TrustKey{}, fmt.Errorf(`not a minisign public key (56 characters, from "RW"), nor a file that can be read: %w`, withoutPath(err))
+		return TrustKey{}, fmt.Errorf(`not a minisign public key (56 characters, from "RW"), nor a file that can be read: %w`, modfile.WithoutPath(err))
 	}
 	if k.key.UnmarshalText(text) != nil {
 		return TrustKey{}, errors.New("the file does not hold a minisign public key; its name usually ends in .pub")

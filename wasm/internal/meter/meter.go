@@ -100,6 +100,26 @@ func Imports(code []byte) ([]string, error) {
 	return slices.Compact(m.imports), nil
 }
 
+// Exports returns the names that code exports, even if [Rewrite] would refuse
+// what its other sections hold.
+func Exports(code []byte) (names []string, err error) {
+	const exportSection = 7
+	contents, err := split(code)
+	if err != nil || contents[exportSection] == nil {
+		return nil, err
+	}
+	r := &reader{rest: contents[exportSection]}
+	for range r.count("exports", maxExports) {
+		names = append(names, string(r.name()))
+		r.byte() // the kind
+		r.u32()  // and the index
+	}
+	if err := r.finish(); err != nil {
+		return nil, fmt.Errorf("export section: %w", err)
+	}
+	return names, nil
+}
+
 func (m *module) rewrite(code []byte) ([]byte, error) {
 	contents, err := split(code)
 	if err != nil {

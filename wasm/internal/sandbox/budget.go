@@ -81,7 +81,7 @@ func (in *Instance) refill(used int64) {
 	if in.spent += used; in.spent > maxFuel {
 		in.Trap(errFuel)
 	}
-	now := in.clock()
+	now := in.Clock()
 	if timed && in.refilled != 0 {
 		in.elapsed += min(now-in.refilled, maxPortionTime)
 	}

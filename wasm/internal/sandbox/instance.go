@@ -49,8 +49,8 @@ func (p *Program) Start(ctx context.Context) (*Instance, error) {
 	return in, nil
 }
 
-// clock is monotonic, and above zero as Go guests need.
-func (in *Instance) clock() time.Duration { return time.Second + time.Since(in.started) }
+// Clock is monotonic, and above zero as Go guests need.
+func (in *Instance) Clock() time.Duration { return time.Second + time.Since(in.started) }
 
 // Function returns an exported function, or nil.
 func (in *Instance) Function(name string) api.Function { return in.module.ExportedFunction(name) }
@@ -75,6 +75,13 @@ func (in *Instance) Call(f api.Function, values []uint64) error {
 // Memory returns guest memory, which stays valid until the guest runs again.
 func (in *Instance) Memory(address, length uint32) (b []byte, ok bool) {
 	return in.memory.Read(address, length)
+}
+
+// Reserve grows the memory to size bytes, if it is smaller and the module allows that.
+func (in *Instance) Reserve(size uint32) {
+	if have := in.memory.Size(); have < size {
+		in.memory.Grow((size - have) / pageSize)
+	}
 }
 
 // Close frees the instance.

@@ -67,8 +67,8 @@ func Text(b []byte) string {
 // priceLine is in fuel, whether the line is logged or not.
 const priceLine = 4000
 
-// output logs each line that b ends.
-func (in *Instance) output(b []byte) {
+// Output is for host functions: it logs each line that b ends.
+func (in *Instance) Output(b []byte) {
 	in.Charge(2 * int64(len(b)))
 	for _, c := range b {
 		if c == '\n' {

@@ -72,7 +72,7 @@ func clockTimeGet(_ context.Context, in *Instance, stack []uint64) {
 	case realtime:
 		now = time.Now().UnixNano()
 	case monotonic:
-		now = int64(in.clock())
+		now = int64(in.Clock())
 	default:
 		stack[0] = errnoInvalid
 		return
@@ -92,7 +92,7 @@ func fdWrite(_ context.Context, in *Instance, stack []uint64) {
 		in.Charge(priceHostCall)
 		vector := in.Argument(stack[1]+8*i, 8)
 		b := in.Argument(uint64(binary.LittleEndian.Uint32(vector)), uint64(binary.LittleEndian.Uint32(vector[4:])))
-		in.output(b)
+		in.Output(b)
 		written += len(b)
 	}
 	binary.LittleEndian.PutUint32(in.Argument(stack[3], 4), uint32(written))
