@@ -1,0 +1,163 @@
+package water
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Limits on a listener.
+const (
+	maxInstances = 1024
+	maxStrangers = 32  // that have an instance
+	maxWaiting   = 256 // for one
+
+	startBurst    = 16
+	startInterval = time.Second / 8 // between instances, after a burst
+)
+
+// A gate decides which connections get an instance. Whatever is scarce goes to
+// the source with the fewest strangers, and is taken from that with the most,
+// so that no one source can lock the others out.
+type gate struct {
+	mu                 sync.Mutex
+	waiting, strangers []*ticket            // oldest first
+	load               map[netip.Prefix]int // of both
+	instances          int
+	rested             time.Time // when a whole burst is allowed again
+	timer              *time.Timer
+}
+
+// A ticket is one connection's place at a gate.
+type ticket struct {
+	gate     *gate
+	source   netip.Prefix
+	evict    func()
+	admitted chan struct{}
+	vouched  atomic.Bool
+	running  bool // under the gate's lock
+}
+
+// sourceOf returns an IPv4 address, or the /64 that an IPv6 host has to itself.
+func sourceOf(remote net.Addr) (source netip.Prefix) {
+	if tcp, ok := remote.(*net.TCPAddr); ok {
+		addr := tcp.AddrPort().Addr().Unmap()
+		source, _ = addr.Prefix(min(addr.BitLen(), 64))
+	}
+	return source
+}
+
+// enter adds a connection, which the gate may end with evict.
+func (g *gate) enter(source netip.Prefix, evict func()) *ticket {
+	t := &ticket{gate: g, source: source, evict: evict, admitted: make(chan struct{})}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.load == nil {
+		g.load = map[netip.Prefix]int{}
+	}
+	g.add(&g.waiting, t)
+	if len(g.waiting) > maxWaiting {
+		g.evictFrom(&g.waiting)
+	}
+	g.advance()
+	return t
+}
+
+// vouch makes t a stranger no longer. It may be called again.
+func (t *ticket) vouch() {
+	if t.vouched.Load() || t.vouched.Swap(true) {
+		return
+	}
+	g := t.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.remove(&g.strangers, t) {
+		// The rate is for strangers. Clients that return after a restart need not queue.
+		g.rested = g.rested.Add(-startInterval)
+		g.advance()
+	}
+}
+
+// leave is called once, when the connection has ended.
+func (t *ticket) leave() {
+	g := t.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.remove(&g.waiting, t)
+	if g.remove(&g.strangers, t); t.running {
+		g.instances--
+	}
+	g.advance()
+}
+
+// advance admits as many as the limits allow.
+func (g *gate) advance() {
+	if g.timer != nil {
+		g.timer.Stop()
+	}
+	for len(g.waiting) > 0 && g.instances < maxInstances {
+		now := time.Now()
+		if g.rested.Before(now) {
+			g.rested = now
+		}
+		if early := g.rested.Sub(now) - (startBurst-1)*startInterval; early > 0 {
+			g.timer = time.AfterFunc(early, func() {
+				g.mu.Lock()
+				defer g.mu.Unlock()
+				g.advance()
+			})
+			return
+		}
+		g.rested = g.rested.Add(startInterval)
+		g.admit()
+	}
+}
+
+func (g *gate) admit() {
+	next := g.waiting[0]
+	for _, t := range g.waiting {
+		if g.byLoad(t, next) <= 0 { // the newest is the likeliest to be still there
+			next = t
+		}
+	}
+	g.remove(&g.waiting, next)
+	if !next.vouched.Load() {
+		if len(g.strangers) == maxStrangers {
+			g.evictFrom(&g.strangers)
+		}
+		g.add(&g.strangers, next)
+	}
+	g.instances++
+	next.running = true
+	close(next.admitted)
+}
+
+func (g *gate) byLoad(a, b *ticket) int { return cmp.Compare(g.load[a.source], g.load[b.source]) }
+
+// evictFrom ends the oldest connection of the busiest source.
+func (g *gate) evictFrom(list *[]*ticket) {
+	t := slices.MaxFunc(*list, g.byLoad)
+	g.remove(list, t)
+	go t.evict()
+}
+
+func (g *gate) add(list *[]*ticket, t *ticket) {
+	*list = append(*list, t)
+	g.load[t.source]++
+}
+
+func (g *gate) remove(list *[]*ticket, t *ticket) bool {
+	i := slices.Index(*list, t)
+	if i < 0 {
+		return false
+	}
+	*list = slices.Delete(*list, i, i+1)
+	if g.load[t.source]--; g.load[t.source] == 0 {
+		delete(g.load, t.source)
+	}
+	return true
+}
