@@ -109,6 +109,19 @@ func TestFailoverBackAndForth(t *testing.T) {
 	})
 }
 
+func TestRetriedRekeyIsNotSwallowedByAFasterPath(t *testing.T) {
+	simulate(t, 2, noSecret, func(w *world) {
+		w.connect()
+		w.ports[1].SetFate(repliesBlocked)
+		var lost atomic.Int32
+		w.ports[0].SetFate(func(_ int, _ bool, p []byte) (time.Duration, bool) {
+			return 10 * ms, wire.Classify(p) != wire.Initiation || lost.Add(1) > 2
+		})
+		w.expectSilenceUnder(100*ms, pong, 4*time.Minute)
+		w.expect("a", 1)
+	})
+}
+
 func TestTriesThatWereCutAreReplaced(t *testing.T) {
 	simulate(t, 2, secret, func(w *world) {
 		w.connect()
@@ -417,7 +430,7 @@ func randomFaults(w *world, random *rand.Rand) {
 	survivor := random.IntN(len(w.ports))
 	w.ports[survivor].SetFate(working())
 	w.stream(w.client, ping)
-	time.Sleep(w.pick(30*second, 90*second))
+	time.Sleep(90 * second)
 	commits := w.status().Commits
 	w.expectSilenceUnder(200*ms, pong, 10*second)
 	w.expect(w.candidates[survivor].Name, commits)

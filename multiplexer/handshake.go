@@ -64,8 +64,10 @@ func (m *machine) initiate(initiation []byte) {
 	if h.raced = p == nil || m.race != nil && (m.doubt || !p.control && !m.within(m.traffic.heard, twoWayLimit)); !h.raced {
 		m.greet(p)
 	}
-	if m.race != nil {
-		m.startRound()
+	if r := m.race; r != nil {
+		if m.startRound(); !h.raced && !p.control {
+			r.lastTurn, r.gap = m.now, headStart // the current path leads
+		}
 	}
 }
 

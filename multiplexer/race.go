@@ -2,6 +2,7 @@ package multiplexer
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -102,12 +103,12 @@ func (m *machine) stopRace(spared ...*path) {
 // rank orders the candidates by their record, and then by preference.
 func (m *machine) rank() []*candidate {
 	demerits := func(c *candidate) int {
-		n := 2 * min(c.strikes, 8)
+		n := 2 * c.strikes
 		if c.silent || c.err != nil {
 			n++
 		}
 		if c == m.lost || m.current != nil && c == m.current.candidate {
-			n += 100
+			return math.MaxInt
 		}
 		return n
 	}
