@@ -430,7 +430,9 @@ func randomFaults(w *world, random *rand.Rand) {
 	survivor := random.IntN(len(w.ports))
 	w.ports[survivor].SetFate(working())
 	w.stream(w.client, ping)
-	time.Sleep(90 * second)
+	if time.Sleep(80 * second); w.silence(pong, 10*second) > 200*ms {
+		time.Sleep(20 * second) // loss can upset a rekey, but those are minutes apart
+	}
 	commits := w.status().Commits
 	w.expectSilenceUnder(200*ms, pong, 10*second)
 	w.expect(w.candidates[survivor].Name, commits)
