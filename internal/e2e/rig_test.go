@@ -141,6 +141,10 @@ type status struct {
 	MTU, Commits, Oversize    int
 	Candidates                []struct{ Name, State, Error string }
 	Warnings                  []string
+	Offers                    []struct {
+		Name, State string
+		Version     int
+	}
 }
 
 func (r *rig) status() (s status) {

@@ -1,0 +1,300 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/wasm/wasmtest"
+)
+
+// An offerRig has a relay that listens with veil and the stun module, and takes
+// both from a config file.
+type offerRig struct {
+	*rig
+	server *netlab.Process
+}
+
+func newOfferRig(t *testing.T) *offerRig {
+	t.Parallel()
+	r := &offerRig{rig: newRig(t, netlab.Options{})}
+	var err error
+	r.secret = true
+	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/modules/stun")
+	r.check(err)
+	r.Server.Run(r.wgmux, "module", "keygen", r.path("signer"))
+	r.sign(1)
+	return r
+}
+
+func (r *offerRig) sign(version int) {
+	r.Server.Run(r.wgmux, "module", "sign", "--key", r.path("signer.key"), "--version", fmt.Sprint(version), r.module)
+}
+
+// rebuild makes the module n bytes longer, with a custom section.
+func (r *offerRig) rebuild(n int) (size int) {
+	code, err := os.ReadFile(r.module)
+	r.check(err)
+	padding := make([]byte, n)
+	rand.Read(padding)
+	code = slices.Concat(code, binary.AppendUvarint([]byte{0}, uint64(n+2)), []byte("\x01x"), padding)
+	r.check(os.WriteFile(r.module, code, 0o600))
+	return len(code)
+}
+
+// stun returns the lines that serve and offer the module.
+func (r *offerRig) stun() string {
+	return fmt.Sprintf("Listen = %s\nOffer = %s\n", r.url("wasm", ""), strings.Replace(r.url("wasm", netlab.Server4), "#wasm", "#stun", 1))
+}
+
+func (r *offerRig) native(scheme string) string {
+	return fmt.Sprintf("Listen = %s\nOffer = %s\n", r.url(scheme, ""), r.url(scheme, netlab.Server4))
+}
+
+// configure starts the relay or reloads it, and reports whether that worked.
+func (r *offerRig) configure(lines ...string) bool {
+	r.t.Helper()
+	text := fmt.Sprintf("Forward = :%d\nListen = %s\n%s", netlab.WireGuardPort, r.url("veil", ""), strings.Join(lines, ""))
+	r.check(os.WriteFile(r.path("relay.conf"), []byte(text), 0o600))
+	if r.server == nil {
+		r.server = r.Server.Spawn(r.command("relay", "server", r.keys(), []string{"--config", r.path("relay.conf")})...)
+		waitForLog(r.server, "msg=listening")
+		return true
+	}
+	before := len(r.server.Log())
+	process, err := os.FindProcess(r.server.PID())
+	r.check(err)
+	r.check(process.Signal(syscall.SIGHUP))
+	r.server.WaitFor("a reload", func() bool { return strings.Contains(r.server.Log()[before:], "reloaded") })
+	return !strings.Contains(r.server.Log()[before:], "not reloaded")
+}
+
+// onlyVeil is all that the client is ever told.
+func (r *offerRig) onlyVeil() []string { return r.via(netlab.Server4, "veil") }
+
+// restart kills the proxy, and times the first reply from the new one's start.
+func (r *offerRig) restart(p *netlab.Process, when string) *netlab.Process {
+	r.t.Helper()
+	p.Kill()
+	start := time.Now()
+	p = r.proxy(r.keys(), r.onlyVeil())
+	r.ping(when)
+	r.t.Logf("%s: %v from the start of the process", when, time.Since(start).Round(time.Millisecond))
+	return p
+}
+
+// offers waits until the client's are these, each as "name state version".
+func (r *offerRig) offers(want ...string) {
+	r.t.Helper()
+	start := time.Now()
+	netlab.WaitFor(r.t, fmt.Sprintf("the offers %q", want), func() bool {
+		r.Client.FirstPing(netlab.ServerInside4, 100*time.Millisecond) // an idle client asks seldom
+		var got []string
+		for _, o := range r.status().Offers {
+			got = append(got, fmt.Sprint(o.Name, " ", o.State, " ", o.Version))
+		}
+		return slices.Equal(got, want)
+	})
+	r.t.Logf("%q after %v", want, time.Since(start).Round(time.Millisecond))
+}
+
+func (r *offerRig) store(args ...string) (string, error) {
+	out, err := r.Client.Try(slices.Concat([]string{r.wgmux, "module"}, args, []string{"--state-dir", r.path("client")})...)
+	return strings.Join(strings.Fields(out), " "), err
+}
+
+func (r *offerRig) stored(want string) {
+	r.t.Helper()
+	netlab.WaitFor(r.t, want+" in the store", func() bool {
+		list, err := r.store("list")
+		return err == nil && strings.Contains(list, want) && !strings.Contains(list, "damaged")
+	})
+}
+
+func (r *offerRig) blockVeil() { r.Censor(netlab.BlockPort(ports["veil"])) }
+
+func TestOfferedModuleOutlastsVeil(t *testing.T) {
+	r := newOfferRig(t)
+	r.configure(r.stun())
+	p := r.client("proxy", r.onlyVeil())
+	r.ping("at first")
+	r.offers("stun accepted 1")
+	if s := r.status(); s.Selected != "veil" || s.MTU != 1376 {
+		t.Errorf("status: %+v", s)
+	}
+	r.failOver("veil", r.blockVeil)
+	r.stored("stun stun 1")
+	p = r.restart(p, "after a restart")
+	r.check(os.RemoveAll(r.path("client/cache")))
+	p = r.restart(p, "after a restart with no compiled code")
+	if s := r.connected(); s.Selected != "stun" {
+		t.Errorf("status: %+v", s)
+	}
+
+	r.check(p.Stop())
+	_, err := r.store("remove", "stun")
+	r.check(err)
+	r.stored("remembered")
+	r.proxy(r.keys(), r.onlyVeil())
+	if _, ok := r.Client.FirstPing(netlab.ServerInside4, 2*time.Second); ok {
+		t.Error("a removed offer still carries the tunnel")
+	}
+}
+
+func TestOffersPassTheKillSwitch(t *testing.T) {
+	r := newOfferRig(t)
+	r.configure(r.stun(), r.native("wss"))
+	r.client("tunnel", r.onlyVeil(), []string{"--kill-switch", "--fwmark", fmt.Sprint(mark)})
+	r.offers("stun accepted 1", "wss accepted 0")
+	recorder := r.Record()
+	r.failOver("veil", r.blockVeil)
+	r.failOver("stun", func() { r.Censor(netlab.NoUDP) })
+	r.none("leaks", netlab.Leaks(recorder.Take(), endpoints(netlab.Server4, "veil", "wasm", "wss")...))
+}
+
+func TestLargeModuleThroughLossAndAKill(t *testing.T) {
+	r := newOfferRig(t)
+	size := r.rebuild(100_000)
+	if r.sign(1); size < 2<<20 {
+		t.Fatalf("the module has only %d bytes", size)
+	}
+	r.configure(r.native("lwo2"), r.stun())
+	r.Shape(0, 1) // so that the transfer cannot end before the kill
+	p := r.client("proxy", r.onlyVeil())
+	r.offers("lwo2 accepted 0", "stun fetching 0")
+	r.ping("in mid-transfer")
+	p.Kill()
+	if list, err := r.store("list"); err != nil || !strings.Contains(list, "lwo2") || strings.Contains(list, "stun") {
+		t.Errorf("after the kill, the store has %q: %v", list, err)
+	}
+
+	r.Shape(0, 100)
+	r.Censor("numgen random mod 100 < 5 drop")
+	r.restart(p, "after the kill, with 5% loss each way")
+	t.Logf("the module has %d bytes", size)
+	r.offers("lwo2 accepted 0", "stun accepted 1")
+	r.failOver("veil", func() { r.Censor(netlab.BlockPort(ports["veil"]), netlab.BlockPort(ports["lwo2"])) })
+}
+
+func TestOffersOnAFullDisk(t *testing.T) {
+	r := newOfferRig(t)
+	dir, mount := r.path("client"), testenv.Program(t, "mount")
+	r.check(os.Mkdir(dir, 0o700))
+	if out, err := exec.Command(mount, "-t", "tmpfs", "-o", "size=3m,mode=700", "none", dir).CombinedOutput(); err != nil {
+		testenv.Skip(t, fmt.Sprintf("needs a tmpfs: %s", out))
+	}
+	t.Cleanup(func() { r.check(exec.Command("umount", "--lazy", dir).Run()) })
+	r.configure(r.stun())
+	p := r.client("proxy", r.onlyVeil())
+	r.offers("stun accepted 1")
+	r.stored("stun stun 1")
+	if os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 3<<20), 0o600) == nil {
+		t.Fatal("the disk is not full")
+	}
+
+	r.rebuild(1)
+	r.sign(2)
+	r.configure(r.stun())
+	r.offers("stun accepted 2")
+	waitForLog(p, "in use, but not stored")
+	r.blockVeil()
+	r.stored("stun stun 1")
+	p = r.restart(p, "on a full disk")
+	waitForLog(p, "in use, but not stored")
+	r.check(exec.Command(mount, "-o", "remount,size=64m", dir).Run())
+	r.stored("stun stun 2")
+}
+
+func TestDamagedOffers(t *testing.T) {
+	r := newOfferRig(t)
+	r.configure(r.stun(), r.native("lwo2"))
+	p := r.client("proxy", r.onlyVeil())
+	damage := func(pattern string) {
+		r.offers("stun accepted 1", "lwo2 accepted 0")
+		r.stored("lwo2")
+		p.Kill()
+		files, _ := filepath.Glob(r.path("client/offers/*/" + pattern))
+		for _, file := range files {
+			r.check(os.WriteFile(file, []byte(rand.Text()), 0o600))
+		}
+		if list, err := r.store("list"); err == nil && !strings.Contains(list, "damaged") {
+			t.Errorf("the list shows no damage: %s", list)
+		}
+	}
+	damage("*.wasm")
+	r.blockVeil()
+	p = r.restart(p, "with a damaged module, over the other offer")
+	damage("*")
+	r.Censor()
+	r.restart(p, "with every file damaged")
+	r.offers("stun accepted 1", "lwo2 accepted 0")
+	r.stored("lwo2")
+}
+
+func TestReloadingOffers(t *testing.T) {
+	r := newOfferRig(t)
+	r.configure()
+	p := r.client("proxy", r.onlyVeil())
+	r.connected()
+	echo := r.echo()
+	reload := func(want bool, lines ...string) {
+		t.Helper()
+		if r.configure(lines...) != want {
+			t.Fatalf("reloaded: %v, with %q", !want, lines)
+		}
+		r.check(echo.Exchange(10_000))
+	}
+	reload(true, r.stun(), r.native("ss"))
+	r.offers("stun accepted 1", "ss accepted 0")
+	r.Censor(netlab.BlockPort(ports["veil"]), netlab.BlockPort(ports["ss"]))
+	r.connected("veil")
+
+	// Each failure leaves the listener that is in use.
+	reload(false, "Offer = lwo2://:9\n")
+	reload(false, "Ofer = x\n")
+	reload(false, "Listen = lwo2://:4007\nListen = udp://:4007\n") // after the port was given up
+	r.rebuild(1)
+	reload(false, r.stun()) // its signature is stale
+	r.offers("stun accepted 1", "ss accepted 0")
+
+	r.sign(2)
+	reload(true, r.stun())
+	r.offers("stun accepted 2")
+	r.sign(1)
+	reload(true, r.stun())
+	r.offers("stun accepted 2", "stun refused 0")
+
+	r.Censor()
+	reload(true)
+	r.offers()
+	if s := r.status(); len(s.Candidates) != 1 || strings.Contains(p.Log()+r.server.Log(), ":password") {
+		t.Errorf("an offer is left, or its password is in a log; status: %+v", s)
+	}
+	if sockets := r.Server.Run("ss", "-Hlun"); strings.Contains(sockets, ":4007") || strings.Contains(sockets, ":4005") {
+		t.Errorf("a listener is left: %s", sockets)
+	}
+}
+
+func TestOfferWaitsForASmallerMTU(t *testing.T) {
+	r := newOfferRig(t)
+	r.configure(r.native("quic"))
+	r.Client.WireGuard(netlab.TunnelOptions{Endpoint: sidecar, MTU: 1376})
+	r.proxy(r.keys(), r.onlyVeil(), []string{"--interface", r.Client.Tunnel})
+	r.offers("quic waits 0")
+	if text := r.Client.Run(r.wgmux, "status", "--control", r.path("client.sock")); !strings.Contains(text, "waits: it needs an MTU of") {
+		t.Errorf("status says:\n%s", text)
+	}
+	r.Client.IP("link set %s mtu 1280", r.Client.Tunnel)
+	r.offers("quic accepted 0")
+	r.failOver("veil", r.blockVeil)
+}
