@@ -13,6 +13,7 @@ func (r *rig) failOver(victim string, fault func()) {
 	r.t.Helper()
 	var s status
 	silence := r.Client.LongestSilence(netlab.ServerInside4, 0, func() {
+		time.Sleep(2500 * time.Millisecond) // right after a change of routes, it would move sooner
 		fault()
 		netlab.WaitFor(r.t, "a rest on a healthy candidate", func() bool {
 			before := r.connected(victim)
@@ -31,10 +32,11 @@ func TestFailover(t *testing.T) {
 		censor func(port int) netlab.Censor
 		secret bool
 	}{
-		"port":           {netlab.BlockPort, true},
-		"replies":        {netlab.BlockReplies, true},
-		"25 packets":     {func(port int) netlab.Censor { return netlab.BlockAfter(port, 25) }, true},
-		"port no secret": {netlab.BlockPort, false},
+		"port":              {netlab.BlockPort, true},
+		"replies":           {netlab.BlockReplies, true},
+		"25 packets":        {func(port int) netlab.Censor { return netlab.BlockAfter(port, 25) }, true},
+		"port no secret":    {netlab.BlockPort, false},
+		"replies no secret": {netlab.BlockReplies, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -50,6 +52,19 @@ func TestFailover(t *testing.T) {
 			r.failOver(victim, func() { r.Censor(c.censor(ports[victim])) })
 		})
 	}
+}
+
+func TestFailoverWhenTheRelayIsKilled(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, netlab.Options{})
+	r.secret = true
+	relay := r.relay("veil", "wss")
+	r.client("proxy", r.via(netlab.Server4, "veil", "wss"))
+	r.connected()
+	r.failOver("", func() {
+		relay.Kill()
+		r.relay("veil", "wss")
+	})
 }
 
 func TestLostUplink(t *testing.T) {
