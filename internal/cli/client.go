@@ -27,6 +27,7 @@ const urlHelp = `URLs:
   wss://HOST:PORT/PATH                WebSocket in TLS; ws:// without TLS
   quic://HOST:PORT                    MASQUE CONNECT-UDP
   wasm://HOST:PORT?module=FILE        a WebAssembly module; needs --trust
+  water://HOST:PORT?module=FILE       a WATER module; also takes &config=FILE
 `
 
 const clientURLHelp = urlHelp + `

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/wasm/water"
 )
 
 // Env is what transports need besides their URL.
@@ -22,12 +23,16 @@ type Env struct {
 	Modules    wasm.Options
 	Logger     *slog.Logger
 
-	loaded map[string]*wasm.Module
+	loaded      map[string]*wasm.Module
+	loadedWater map[string]*water.Module
 }
 
 // Close releases the modules that URLs have loaded.
 func (e *Env) Close() {
 	for _, module := range e.loaded {
+		module.Close()
+	}
+	for _, module := range e.loadedWater {
 		module.Close()
 	}
 }

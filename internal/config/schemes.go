@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/wgmux/wgmux/transport/veil"
 	"github.com/wgmux/wgmux/transport/ws"
 	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/wasm/water"
 )
 
 // A scheme is the URLs of one transport.
@@ -140,6 +142,23 @@ var schemes = map[string]scheme{
 			return module.Listen(l.address(), l.params)
 		},
 	},
+	"water": {
+		client: []string{"module", "config"}, server: []string{"module", "config"},
+		candidate: func(e *Env, l *location) (transport.Candidate, error) {
+			module, config, err := e.waterModule(l)
+			if err != nil {
+				return transport.Candidate{}, err
+			}
+			return module.Candidate(l.address(), config)
+		},
+		listen: func(e *Env, l *location) (transport.Listener, error) {
+			module, config, err := e.waterModule(l)
+			if err != nil {
+				return nil, err
+			}
+			return module.Listen(l.address(), config)
+		},
+	},
 }
 
 func (e *Env) needServerKey() error {
@@ -205,15 +224,35 @@ func webSocketListener(e *Env, l *location) (transport.Listener, error) {
 	})
 }
 
-// module loads each file once.
 func (e *Env) module(path string) (*wasm.Module, error) {
+	return loadOnce(e, &e.loaded, path, wasm.Load)
+}
+
+func (e *Env) waterModule(l *location) (module *water.Module, config []byte, err error) {
+	if l.params.Has("config") {
+		f, err := os.Open(l.take("config"))
+		if err == nil {
+			defer f.Close()
+			config, err = io.ReadAll(io.LimitReader(f, water.MaxConfig+1)) // so that a larger one is refused
+		}
+		if err != nil {
+			// Without the path, which may be the configuration itself, given by mistake.
+			return nil, nil, fmt.Errorf("config= must name a file that can be read: %w", errors.Unwrap(err))
+		}
+	}
+	module, err = loadOnce(e, &e.loadedWater, l.take("module"), water.Load)
+	return module, config, err
+}
+
+// loadOnce loads each file once.
+func loadOnce[M any](e *Env, loaded *map[string]*M, path string, load func(string, wasm.Options) (*M, error)) (*M, error) {
 	if path == "" {
 		return nil, errors.New("needs a module; add ?module=FILE")
 	}
-	if module := e.loaded[path]; module != nil {
+	if module := (*loaded)[path]; module != nil {
 		return module, nil
 	}
-	module, err := wasm.Load(path, e.Modules)
+	module, err := load(path, e.Modules)
 	if err != nil {
 		if _, missing := os.Stat(path); missing == nil && !e.Modules.AllowUnsigned {
 			if _, refused := wasm.VerifyFile(path, e.Modules.Trust); refused != nil {
@@ -222,9 +261,9 @@ func (e *Env) module(path string) (*wasm.Module, error) {
 		}
 		return nil, err
 	}
-	if e.loaded == nil {
-		e.loaded = map[string]*wasm.Module{}
+	if *loaded == nil {
+		*loaded = map[string]*M{}
 	}
-	e.loaded[path] = module
+	(*loaded)[path] = module
 	return module, nil
 }

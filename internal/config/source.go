@@ -49,6 +49,6 @@ func sameFile(a, b string) bool { return a == b || a != "" && b != "" && fileSum
 // closed by itself.
 func (e *Env) Fresh() *Env {
 	fresh := *e
-	fresh.loaded = nil
+	fresh.loaded, fresh.loadedWater = nil, nil
 	return &fresh
 }
