@@ -98,7 +98,8 @@ func (c *Conn) encode(packets [][]byte) error {
 	if len(*frames) == 0 {
 		return nil
 	}
-	c.socket.cork()
+	c.socket.cork(true)
+	defer c.socket.cork(false) // not at the flush, which may wait while a peer asks for answers
 	_, err := c.top.Write(*frames)
 	return err
 }

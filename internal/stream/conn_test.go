@@ -138,6 +138,23 @@ func TestLayerSpeaksWithinLimits(t *testing.T) {
 	t.Error("a peer that does not read can grow the socket's buffer")
 }
 
+func TestLimitHoldsWhileABatchWaits(t *testing.T) {
+	near, far := net.Pipe()
+	c := plain(near)
+	defer c.Close()
+	must(c.socket.Write([]byte("pong")))
+	must(far.Read(make([]byte, 1))) // the rest is stuck, and the batch waits behind it
+	if err := c.Send([][]byte{{1}}); err != nil {
+		t.Fatal(err)
+	}
+	for range 4 * maxPending >> 10 {
+		if _, err := c.socket.Write(make([]byte, 1<<10)); err != nil {
+			return
+		}
+	}
+	t.Error("a peer that does not read can grow the socket's buffer")
+}
+
 func TestErrorsNameNoAddress(t *testing.T) {
 	near, far := tcpPair(t)
 	_ = far.(*net.TCPConn).SetLinger(0)

@@ -27,7 +27,7 @@ type Socket struct {
 
 	mu         sync.Mutex
 	collecting bool
-	corked     bool // a flush will follow
+	corked     bool // a batch is coming down, and a flush will follow
 	pending    []byte
 
 	flushing sync.Mutex
@@ -82,10 +82,10 @@ func (s *Socket) stopBlocking() {
 	s.collecting = true
 }
 
-func (s *Socket) cork() {
+func (s *Socket) cork(on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.corked = true
+	s.corked = on
 }
 
 // tryFlush never waits. If it returns false, flush must follow.
@@ -96,7 +96,6 @@ func (s *Socket) tryFlush() bool {
 	defer s.flushing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.corked = false
 	if len(s.pending) > 0 {
 		s.pending = append(s.pending[:0], s.pending[s.writeNow(s.pending):]...)
 	}
@@ -107,7 +106,6 @@ func (s *Socket) flush() error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	s.corked = false
 	s.writing, s.pending = s.pending, s.writing[:0]
 	s.mu.Unlock()
 	if len(s.writing) == 0 {
