@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -63,9 +64,14 @@ func (p published) Open(name string) (fs.File, error) {
 	}
 	info, err := fs.Stat(p.FS, name)
 	if err == nil && info.IsDir() {
-		_, err = fs.Stat(p.FS, path.Join(name, "index.html"))
+		// The file server lists a folder whose index it cannot open, whatever the reason.
+		var index fs.File
+		if index, err = p.FS.Open(path.Join(name, "index.html")); err == nil {
+			info, err = index.Stat()
+			index.Close()
+		}
 	}
-	if err != nil {
+	if err != nil || info.IsDir() {
 		return nil, fs.ErrNotExist
 	}
 	return p.FS.Open(name)
@@ -75,8 +81,15 @@ func proxy(target *url.URL, logger *slog.Logger) http.Handler {
 	var once sync.Once // or strangers could fill the log
 	reverse := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
+			if asked := r.Out.URL; slices.Contains(strings.Split(asked.Path, "/"), "..") {
+				asked.Path, asked.RawPath = path.Clean("/"+asked.Path), "" // or it would climb out of the target's path
+			}
 			r.SetURL(target)
 			r.Out.Header.Del("Authorization") // a client with a mistyped path sends the real token
+			// Where a proxy or CDN in front names the visitor. ReverseProxy removes the standard ones.
+			for _, name := range []string{"X-Real-IP", "CF-Connecting-IP", "True-Client-IP"} {
+				r.Out.Header.Del(name)
+			}
 		},
 		Transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,

@@ -48,17 +48,18 @@ func ask(t *testing.T, site, method, path string) string {
 	}
 	w, r := httptest.NewRecorder(), httptest.NewRequest(method, path, nil)
 	r.Header = Token("abc").Header()
+	r.Header.Set("X-Real-Ip", "192.0.2.1") // as from a proxy in front
 	handler.ServeHTTP(w, r)
 	return fmt.Sprint(w.Code, " ", w.Body)
 }
 
 func TestSite(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, fstest.MapFS{"index.html": {Data: []byte("home")}, "pics/a": {Data: []byte("a")}, ".git/config": {}}); err != nil {
+	if err := os.CopyFS(dir, fstest.MapFS{"index.html": {Data: []byte("home")}, "pics/a": {Data: []byte("a")}, ".git/config": {}, "odd/index.html/a": {}}); err != nil {
 		t.Fatal(err)
 	}
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, r.URL.Path, r.Header["Authorization"], r.Header["X-Forwarded-For"])
+		fmt.Fprint(w, r.URL.Path, r.Header["Authorization"], append(r.Header["X-Forwarded-For"], r.Header["X-Real-Ip"]...))
 	}))
 	defer origin.Close()
 	for _, c := range [][4]string{
@@ -66,10 +67,14 @@ func TestSite(t *testing.T) {
 		{dir, "GET", "/", "200 home"},
 		{dir, "GET", "/pics/a", "200 a"},
 		{dir, "GET", "/pics/", "404"},
+		{dir, "GET", "/odd/", "404"}, // its index cannot be opened
 		{dir, "GET", "/.git/config", "404"},
 		{dir + "/pics", "GET", "/../index.html/x", "404"},
 		{dir, "POST", "/", "405"},
 		{origin.URL + "/base", "GET", "/page", "200 /base/page[] []"},
+		{origin.URL + "/base", "GET", "/a/../../admin", "200 /base/admin"},
+		{origin.URL + "/base", "GET", "/%2e%2e%2fadmin", "200 /base/admin"},
+		{origin.URL + "/base", "GET", "/a..b", "200 /base/a..b"},
 		{origin.URL, "CONNECT", "a.test:443", "405"},
 	} {
 		if got := ask(t, c[0], c[1], c[2]); !strings.HasPrefix(got, c[3]) {
