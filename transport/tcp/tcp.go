@@ -7,7 +7,6 @@ package tcp
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/stream"
@@ -33,12 +32,11 @@ func dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTranspor
 	return stream.Client(conn, d.Endpoint, stream.Overhead), nil
 }
 
-// Listen listens on a "host:port" address, where the host may be empty. Its
-// one message, that it cannot accept connections, goes to [slog.Default].
+// Listen listens on a "host:port" address, where the host may be empty. It logs nothing.
 func Listen(address string) (transport.Listener, error) {
 	l, err := stream.ListenTCP(address)
 	if err != nil {
 		return nil, err
 	}
-	return stream.Listen(l, slog.Default()), nil
+	return stream.Listen(l, nil), nil
 }
