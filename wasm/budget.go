@@ -41,8 +41,9 @@ func sizeOf(packets [][]byte) int {
 
 // given counts packets from WireGuard. Under load, that sends cookies to strangers.
 func (b *budget) given(packets [][]byte) {
-	b.outward += multiple * sizeOf(packets)
-	b.established = b.established || wire.Classify(packets[0]) != wire.Cookie
+	if b.established = b.established || wire.Classify(packets[0]) != wire.Cookie; b.established {
+		b.outward += multiple * sizeOf(packets)
+	}
 }
 
 // received counts datagrams from the network.

@@ -129,7 +129,8 @@ func (f *flow) fire() {
 	f.due = time.Time{}
 	in := e.instance
 	f.call(exportTimer, nil, nil)
-	e.timersRested = e.timersRested.Add(restFactor * in.sandbox.Spent())
+	// Fuel alone undercounts code that misses the cache.
+	e.timersRested = e.timersRested.Add(restFactor * max(in.sandbox.Spent(), time.Since(now)))
 }
 
 // Handshaking serves [transport.Handshaker].

@@ -116,8 +116,8 @@ func TestRelayIsNoAmplifier(t *testing.T) {
 		}
 		cookie := transporttest.Cookie(1)
 		stranger.encode(cookie)
-		if time.Sleep(time.Second); weight(stranger.take()...) > 4*weight(cookie) {
-			t.Error("a cookie reply opened the allowance")
+		if time.Sleep(time.Second); weight(stranger.take()...) > weight(cookie) {
+			t.Error("a cookie reply earned the flow more than the stranger sent")
 		}
 		stranger.encode(data)
 		if time.Sleep(time.Second); weight(stranger.take()...) < 5000 {

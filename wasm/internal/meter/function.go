@@ -11,6 +11,8 @@ const (
 	longRun    = 12 // in fuel
 	priceEntry = 4  // for the test itself, and so that an empty loop is not free
 	minFrame   = 64
+
+	maxUnchecked = 10_000 // in fuel, between checkpoints
 )
 
 // A function is a body that is being rewritten.
@@ -23,6 +25,9 @@ type function struct {
 	run     charge   // so far
 	payer   int      // the charge that pays for it, if it stays short
 	open    []int    // the payer at the start of each open block, which a branch to its end has passed
+
+	fence     int // no charge before this one pays for later code
+	unchecked int // fuel since the fence
 
 	size, calls, edges int
 }
@@ -58,7 +63,8 @@ func (f *function) rewrite(r *reader) []byte {
 	f.enter()
 	for len(f.open) > 0 && r.err == nil {
 		op := r.byte()
-		f.run.price += f.copyInstruction(r, op)
+		price := f.copyInstruction(r, op)
+		f.run.price, f.unchecked = f.run.price+price, f.unchecked+price
 		f.size++
 		f.follow(op)
 	}
@@ -106,6 +112,10 @@ func (f *function) follow(op byte) {
 		f.emitIndex(f.stackLocal())
 		f.emit(opGlobalSet, f.module.stack())
 		f.calls++
+		f.checkpoint()
+	}
+	if f.unchecked > maxUnchecked {
+		f.checkpoint()
 	}
 }
 
@@ -115,8 +125,20 @@ func (f *function) enter() {
 	f.charges = append(f.charges, charge{position: len(f.code), price: priceEntry, test: true})
 }
 
+// checkpoint keeps what follows from being paid for long before it runs.
+func (f *function) checkpoint() {
+	if len(f.open) > 0 {
+		f.endRun()
+		f.fence, f.unchecked = len(f.charges), 0
+	}
+}
+
 func (f *function) endRun() {
-	if payer := &f.charges[f.payer]; f.run.price < longRun || f.run.position == payer.position {
+	if payer := &f.charges[f.payer]; f.payer < f.fence && f.run.price > 0 {
+		f.run.test = true
+		f.payer, f.charges = len(f.charges), append(f.charges, f.run)
+		f.edges += 3
+	} else if f.run.price < longRun || f.run.position == payer.position {
 		payer.price += f.run.price
 	} else {
 		f.payer, f.charges = len(f.charges), append(f.charges, f.run)

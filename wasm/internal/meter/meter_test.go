@@ -126,6 +126,19 @@ func metered(t *testing.T, code []byte, fuel int64) outcome {
 	return o
 }
 
+// Code that is paid for long before it runs would escape the limit on time.
+func TestFuelIsChargedShortlyBeforeUse(t *testing.T) {
+	loads := func(n int) a.Code { return a.Seq(a.Const(0), bytes.Repeat(a.Load, n), a.Drop) }
+	if o := metered(t, function(loads(20_000)), 100); o.fuel >= 0 || o.fuel < -20_000 {
+		t.Errorf("a long straight run stopped with %d fuel", o.fuel)
+	}
+	// It traps at the bottom, before any of the loads.
+	descend := a.Seq(a.Get(0), a.Const(1), a.Less, a.If(a.Unreachable), a.Get(0), a.Const(-1), a.Add, a.Call(0), loads(1000))
+	if o := metered(t, function(descend), 1e6); o.err == nil || o.fuel < 1e6-1000 {
+		t.Errorf("code after a call was paid for before the call: %d fuel is left", o.fuel)
+	}
+}
+
 func TestStops(t *testing.T) {
 	recurse := a.Seq(a.Get(0), a.Call(0))
 	// It is never more than 40 deep, has no loop, and makes 2^40 calls.
