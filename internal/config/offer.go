@@ -13,6 +13,9 @@ import (
 	"github.com/wgmux/wgmux/wasm"
 )
 
+// offeredModule is what messages call an offer's module.
+const offeredModule = "offered"
+
 // offerable has the parameters of built-in transports that a relay may set. A
 // parameter that is added to a scheme stays out of offers until it is here.
 var offerable = []string{"sni", "host", "pin", "token"}
@@ -46,15 +49,18 @@ func ParseOffer(raw string) (Offer, error) {
 	if strings.Contains(l.host, "%") {
 		return Offer{}, errors.New("an address with a zone cannot be offered: only the client chooses its interface")
 	}
-	o := Offer{Host: l.host, NeedsModule: l.scheme == "wasm", location: *l}
+	o := Offer{Host: l.host, NeedsModule: l.hasModule(), location: *l}
 	for _, key := range slices.Sorted(maps.Keys(l.params)) {
 		// To a packet module, key= is a setting like any other.
-		if why, ok := local[key]; ok && (key != "key" || !o.NeedsModule) {
+		if why, ok := local[key]; ok && (key != "key" || l.scheme != "wasm") {
 			return Offer{}, fmt.Errorf("%s= cannot be offered: %s", key, why)
 		}
 	}
-	if o.NeedsModule {
+	switch l.scheme {
+	case "wasm":
 		return o, nil
+	case "water":
+		return o, l.only([]string{inlineConfig})
 	}
 	known := slices.DeleteFunc(slices.Clone(schemes[l.scheme].client), func(key string) bool { return !slices.Contains(offerable, key) })
 	if err := l.only(known); err != nil {
@@ -63,6 +69,8 @@ func ParseOffer(raw string) (Offer, error) {
 	o.ServerNames = l.serverNames()
 	return o, nil
 }
+
+func (l *location) hasModule() bool { return l.scheme == "wasm" || l.scheme == "water" }
 
 // ServerNames returns the names that a valid URL gives in sni= and host=.
 func ServerNames(raw string) []string {
@@ -90,21 +98,29 @@ func (l *location) serverNames() (names []string) {
 func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transport.Candidate, release func(), err error) {
 	l, own := o.location, e.Fresh()
 	l.host, l.params = host, maps.Clone(l.params)
-	if o.NeedsModule {
-		const name = "offered"
-		own.Modules.AllowUnsigned = false
-		module, err := wasm.Compile(name, code, signature, own.Modules)
-		if err != nil {
-			return c, nil, err
-		}
-		own.loaded = map[string]*wasm.Module{name: module}
-		l.params.Set("module", name)
+	own.Modules.AllowUnsigned = false
+	switch l.scheme {
+	case "wasm":
+		c, err = own.offeredWasm(&l, code, signature)
+	case "water":
+		c, err = own.offeredWater(&l, code, signature)
+	default:
+		c, err = own.candidate(&l)
 	}
-	if c, err = own.candidate(&l); err != nil {
+	if err != nil {
 		own.Close()
 		return c, nil, o.location.hide(err)
 	}
 	return c, own.Close, nil
+}
+
+func (e *Env) offeredWasm(l *location, code, signature []byte) (transport.Candidate, error) {
+	module, err := wasm.Compile(offeredModule, code, signature, e.Modules)
+	if err != nil {
+		return transport.Candidate{}, err
+	}
+	e.loaded = map[string]*wasm.Module{offeredModule: module}
+	return module.Candidate(l.address(), l.params)
 }
 
 // hide takes l's secrets out of an error that a module may have worded.
@@ -134,8 +150,13 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 		listener, err := parseURL(raw)
 		return err == nil && listener.serves(l)
 	})
-	if l.scheme == "wasm" {
+	if l.hasModule() {
 		l.params.Del("module")
+	}
+	if l.scheme == "water" {
+		if err := l.inline(); err != nil {
+			return OwnOffer{}, err
+		}
 	}
 	o.URL = l.encode()
 	switch u, err := ParseOffer(o.URL); {

@@ -229,19 +229,28 @@ func (e *Env) module(path string) (*wasm.Module, error) {
 }
 
 func (e *Env) waterModule(l *location) (module *water.Module, config []byte, err error) {
-	if l.params.Has("config") {
-		f, err := os.Open(l.take("config"))
-		if err == nil {
-			defer f.Close()
-			config, err = io.ReadAll(io.LimitReader(f, water.MaxConfig+1)) // so that a larger one is refused
-		}
-		if err != nil {
-			// Without the path, which may be the configuration itself, given by mistake.
-			return nil, nil, fmt.Errorf("config= must name a file that can be read: %w", errors.Unwrap(err))
-		}
+	if config, err = waterConfig(l); err != nil {
+		return nil, nil, err
 	}
 	module, err = loadOnce(e, &e.loadedWater, l.take("module"), water.Load)
 	return module, config, err
+}
+
+// waterConfig takes config= from l, and returns nil if there is none.
+func waterConfig(l *location) (config []byte, err error) {
+	if !l.params.Has("config") {
+		return nil, nil
+	}
+	f, err := os.Open(l.take("config"))
+	if err == nil {
+		defer f.Close()
+		config, err = io.ReadAll(io.LimitReader(f, water.MaxConfig+1)) // so that a larger one is refused
+	}
+	if err != nil {
+		// Without the path, which may be the configuration itself, given by mistake.
+		return nil, fmt.Errorf("config= must name a file that can be read: %w", errors.Unwrap(err))
+	}
+	return config, nil
 }
 
 // loadOnce loads each file once.

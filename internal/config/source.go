@@ -12,10 +12,10 @@ type Source struct {
 	URL  string // may hold secrets
 	Port string
 
-	module [sha256.Size]byte
+	module, config [sha256.Size]byte
 }
 
-// Sources reads the modules that listening URLs name. It leaves a missing one
+// Sources reads the modules and configurations that listening URLs name. It leaves a missing one
 // for [Env.Listen] to explain.
 func Sources(urls []string) ([]Source, error) {
 	var all []Source
@@ -24,7 +24,11 @@ func Sources(urls []string) ([]Source, error) {
 		if err != nil {
 			return nil, numbered(urls, i, err)
 		}
-		all = append(all, Source{raw, l.port, fileSum(l.params.Get("module"))})
+		s := Source{URL: raw, Port: l.port, module: fileSum(l.params.Get("module"))}
+		if l.scheme == "water" {
+			s.config = fileSum(l.params.Get("config"))
+		}
+		all = append(all, s)
 	}
 	return all, nil
 }

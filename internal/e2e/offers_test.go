@@ -298,3 +298,20 @@ func TestOfferWaitsForASmallerMTU(t *testing.T) {
 	r.offers("quic accepted 0")
 	r.failOver("veil", r.blockVeil)
 }
+
+func TestOfferedWATER(t *testing.T) {
+	r := newOfferRig(t)
+	var err error
+	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/water/testdata/guest")
+	r.check(err)
+	r.sign(1)
+	lines := fmt.Sprintf("Listen = %s\nOffer = %[1]s\n", "water://:4008?module="+r.module+"&config="+r.path("key")+"#water")
+	r.check(os.WriteFile(r.path("key"), []byte("a key"), 0o600))
+	r.configure(lines)
+	p := r.client("proxy", r.onlyVeil())
+	r.offers("water accepted 1")
+	r.failOver("veil", r.blockVeil)
+	r.stored("water guest 1")
+	r.check(os.Remove(r.path("key"))) // the client has the content, not the path
+	r.restart(p, "after a restart")
+}

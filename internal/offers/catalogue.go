@@ -23,9 +23,9 @@ const formatVersion = 1
 // What a relay can make a client hold.
 const (
 	maxOffers    = 8
-	maxCatalogue = 64 << 10
+	maxCatalogue = 128 << 10
 	maxName      = 128
-	maxURL       = 2 << 10
+	maxURL       = 8 << 10
 	maxSignature = 4 << 10
 	maxModule    = 8 << 20
 )

@@ -73,6 +73,8 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 		"wss://:7/HUSH?ca=/HUSH":                "ca= cannot",
 		"quic://:7?target=HUSH:1":               "unknown parameter",
 		"wasm://:7?module=/HUSH":                "module= cannot",
+		"water://:7?config=/HUSH":               "unknown parameter",
+		"water://:7?module=/HUSH":               "module= cannot",
 		"wasm://:7":                             "names no module",
 		"carrier-pigeon://HUSH@relay.example:7": "unknown scheme",
 	} {
