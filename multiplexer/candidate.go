@@ -89,11 +89,18 @@ func (m *machine) setCandidates(next []*candidate) {
 			}
 		}
 	}
+	before := m.candidates
 	m.candidates = next
 	m.dropPaths(func(p *path) bool { return !slices.Contains(next, p.candidate) })
-	if m.race != nil {
-		m.race.order = m.rank()
-		m.startRound()
+	if r := m.race; r != nil {
+		r.order = m.rank()
+		r.queue = slices.DeleteFunc(r.queue, func(t turn) bool { return !slices.Contains(next, t.candidate) })
+		for _, c := range next {
+			if !slices.Contains(before, c) {
+				m.refresh(c)
+				r.enqueue(c, c.endpoints)
+			}
+		}
 	}
 	m.scheduleAuditions()
 	m.changed = true

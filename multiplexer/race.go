@@ -136,7 +136,7 @@ func (m *machine) startRound() {
 // a name with many of them holds nobody up for long.
 func (r *race) enqueue(c *candidate, endpoints []firewall.Endpoint) {
 	for _, e := range endpoints {
-		r.queue = append(r.queue, turn{c, e})
+		r.queue, r.restEnds = append(r.queue, turn{c, e}), time.Time{}
 	}
 	place := func(t turn) int {
 		return slices.Index(r.order, t.candidate) + slices.Index(t.candidate.endpoints, t.endpoint)

@@ -318,6 +318,17 @@ func TestCandidatesChange(t *testing.T) {
 	})
 }
 
+func TestNewCandidateJoinsARunningRace(t *testing.T) {
+	bothWays(t, 5, func(w *world) {
+		w.setAll(blocked)
+		w.ports[4].SetFate(healthy)
+		all := w.candidates
+		w.candidates = all[:4]
+		time.AfterFunc(500*ms, func() { _ = w.mux.Load().SetCandidates(all) })
+		w.firstPingWithin(950 * ms) // four staggers
+	})
+}
+
 func TestOneTLSHandshakeAtATime(t *testing.T) {
 	simulate(t, 3, noSecret, func(w *world) {
 		var inFlight, finished atomic.Int32
