@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -88,6 +89,8 @@ func proxy(ctx context.Context, c *client, listen string) error {
 		c.Logger.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
 	}
 	c.Logger.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", c.status().MTU)
+	sdnotify.Ready("listening on " + runner.Addr().String())
+	defer sdnotify.Stopping()
 	defer context.AfterFunc(ctx, func() { runner.Close() })()
 	return runner.Run()
 }

@@ -11,6 +11,7 @@ import (
 	"golang.zx2c4.com/wireguard/tun"
 
 	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/wgbind"
@@ -93,6 +94,8 @@ func tunnel(ctx context.Context, c *client) error {
 		}
 	}()
 	c.Logger.Info("set the interface up with wg(8)", "interface", name, "mtu", mtu)
+	sdnotify.Ready("serving " + name)
+	defer sdnotify.Stopping()
 	select {
 	case <-ctx.Done():
 	case <-wg.Wait(): // the interface was deleted, as wg-quick down does
