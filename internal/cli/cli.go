@@ -14,8 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/firewall/nftables"
-	"github.com/wgmux/wgmux/internal/demo"
-	"github.com/wgmux/wgmux/internal/modulecmd"
+	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/usage"
 )
 
@@ -51,7 +50,7 @@ It races disguised transports, commits to one that carries the tunnel, and
 moves when that one is cut.
 
 Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
-"wgmux demo" shows both at work, and needs no root, network or file.`,
+` + editionHelp,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -62,17 +61,8 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
-		statusCommand(), downCommand(), modulecmd.New(), versionCommand())
+		statusCommand(), downCommand(), moduleCommand(), versionCommand())
 	return root
-}
-
-func demoCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "demo",
-		Short: "Run both ends and a censor in one process",
-		Args:  noArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout()) },
-	}
 }
 
 func downCommand() *cobra.Command {
@@ -110,6 +100,9 @@ func version() string {
 	v := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		v = info.Main.Version
+	}
+	if edition.Small {
+		v += " small"
 	}
 	return fmt.Sprintf("%s %s %s/%s", v, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

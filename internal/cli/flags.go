@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/internal/wgconf"
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm"
 )
 
 // commonFlags are those of every long-running command. Keys are plain strings
@@ -90,15 +90,18 @@ func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Conf
 	return env, wg, nil
 }
 
-func (c *commonFlags) moduleOptions(log *slog.Logger) (wasm.Options, error) {
-	o := wasm.Options{AllowUnsigned: c.allowUnsigned, Logger: log}
+func (c *commonFlags) moduleOptions(log *slog.Logger) (config.ModuleOptions, error) {
+	o := config.ModuleOptions{AllowUnsigned: c.allowUnsigned, Logger: log}
+	if c.allowUnsigned && edition.Small {
+		return o, usage.Errorf("--allow-unsigned: %w", edition.LeftOut("WebAssembly"))
+	}
 	if c.stateDir != "" {
 		o.CacheDir = filepath.Join(c.stateDir, "cache")
 	} else if dir, err := os.UserCacheDir(); err == nil {
 		o.CacheDir = filepath.Join(dir, "wgmux")
 	}
 	for _, s := range c.trust {
-		key, err := wasm.ParseTrustKey(s)
+		key, err := config.ParseTrustKey(s)
 		if err != nil {
 			return o, usage.Errorf("--trust: %w", err)
 		}

@@ -10,8 +10,6 @@ import (
 	"slices"
 
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/water"
 )
 
 // Env is what transports need besides their URL.
@@ -20,22 +18,14 @@ type Env struct {
 	ClientKeys []transport.Key // a client has one
 	Secret     transport.Secret
 	PathMTU    int
-	Modules    wasm.Options
+	Modules    ModuleOptions
 	Logger     *slog.Logger
 
-	loaded      map[string]*wasm.Module
-	loadedWater map[string]*water.Module
+	loaded modules
 }
 
 // Close releases the modules that URLs have loaded.
-func (e *Env) Close() {
-	for _, module := range e.loaded {
-		module.Close()
-	}
-	for _, module := range e.loadedWater {
-		module.Close()
-	}
-}
+func (e *Env) Close() { e.loaded.close() }
 
 // Candidates returns a candidate for each URL, under a name of its own.
 func (e *Env) Candidates(urls []string) ([]transport.Candidate, error) {

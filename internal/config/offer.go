@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm"
 )
 
-// offeredModule is what messages call an offer's module.
-const offeredModule = "offered"
+// inlineConfig is the parameter that carries a WATER module's configuration,
+// in URL-safe base64. It is not config=, so nothing can take it for a path.
+const inlineConfig = "config64"
 
 // offerable has the parameters of built-in transports that a relay may set. A
 // parameter that is added to a scheme stays out of offers until it is here.
@@ -70,7 +70,7 @@ func ParseOffer(raw string) (Offer, error) {
 	return o, nil
 }
 
-func (l *location) hasModule() bool { return l.scheme == "wasm" || l.scheme == "water" }
+func (l *location) hasModule() bool { return schemes[l.scheme].offered != nil }
 
 // ServerNames returns the names that a valid URL gives in sni= and host=.
 func ServerNames(raw string) []string {
@@ -99,12 +99,9 @@ func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transpo
 	l, own := o.location, e.Fresh()
 	l.host, l.params = host, maps.Clone(l.params)
 	own.Modules.AllowUnsigned = false
-	switch l.scheme {
-	case "wasm":
-		c, err = own.offeredWasm(&l, code, signature)
-	case "water":
-		c, err = own.offeredWater(&l, code, signature)
-	default:
+	if offered := schemes[l.scheme].offered; offered != nil {
+		c, err = offered(own, &l, code, signature)
+	} else {
 		c, err = own.candidate(&l)
 	}
 	if err != nil {
@@ -112,15 +109,6 @@ func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transpo
 		return c, nil, o.location.hide(err)
 	}
 	return c, own.Close, nil
-}
-
-func (e *Env) offeredWasm(l *location, code, signature []byte) (transport.Candidate, error) {
-	module, err := wasm.Compile(offeredModule, code, signature, e.Modules)
-	if err != nil {
-		return transport.Candidate{}, err
-	}
-	e.loaded = map[string]*wasm.Module{offeredModule: module}
-	return module.Candidate(l.address(), l.params)
 }
 
 // hide takes l's secrets out of an error that a module may have worded.
@@ -153,8 +141,8 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 	if l.hasModule() {
 		l.params.Del("module")
 	}
-	if l.scheme == "water" {
-		if err := l.inline(); err != nil {
+	if embed := schemes[l.scheme].embed; embed != nil {
+		if err := embed(l); err != nil {
 			return OwnOffer{}, err
 		}
 	}

@@ -5,24 +5,18 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/transport/quic"
 	"github.com/wgmux/wgmux/transport/ss"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/veil"
 	"github.com/wgmux/wgmux/transport/ws"
-	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/water"
 )
 
-// A scheme is the URLs of one transport.
+// A scheme is the URLs of one transport. It is zero if this build lacks that.
 type scheme struct {
 	port           string   // the default, if there is one
 	user, path     bool     // whether the URL has these parts
@@ -31,6 +25,11 @@ type scheme struct {
 
 	candidate func(*Env, *location) (transport.Candidate, error)
 	listen    func(*Env, *location) (transport.Listener, error)
+
+	// A scheme with modules also has these, for offers. Embed makes a URL
+	// stand without the relay's files.
+	offered func(e *Env, l *location, code, signature []byte) (transport.Candidate, error)
+	embed   func(*location) error
 }
 
 var schemes = map[string]scheme{
@@ -106,60 +105,11 @@ var schemes = map[string]scheme{
 		client: []string{"sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
 		candidate: webSocketCandidate, listen: webSocketListener,
 	},
-	"quic": {
-		port:   "443",
-		client: []string{"target", "sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
-		candidate: func(_ *Env, l *location) (transport.Candidate, error) {
-			return quic.Candidate(l.address(), quic.Options{
-				Target: l.take("target"), Host: l.take("host"), ServerName: l.take("sni"),
-				CAFile: l.take("ca"), Pin: l.take("pin"), Token: l.take("token"),
-			})
-		},
-		listen: func(e *Env, l *location) (transport.Listener, error) {
-			if err := needCertificate(l); err != nil {
-				return nil, err
-			}
-			return quic.Listen(l.address(), quic.ListenOptions{
-				CertFile: l.take("cert"), KeyFile: l.take("key"), Token: l.take("token"), Site: l.take("site"),
-				PathMTU: e.PathMTU, Logger: e.Logger,
-			})
-		},
-	},
-	"wasm": {
-		open: true,
-		candidate: func(e *Env, l *location) (transport.Candidate, error) {
-			module, err := e.module(l.take("module"))
-			if err != nil {
-				return transport.Candidate{}, err
-			}
-			return module.Candidate(l.address(), l.params)
-		},
-		listen: func(e *Env, l *location) (transport.Listener, error) {
-			module, err := e.module(l.take("module"))
-			if err != nil {
-				return nil, err
-			}
-			return module.Listen(l.address(), l.params)
-		},
-	},
-	"water": {
-		client: []string{"module", "config"}, server: []string{"module", "config"},
-		candidate: func(e *Env, l *location) (transport.Candidate, error) {
-			module, config, err := e.waterModule(l)
-			if err != nil {
-				return transport.Candidate{}, err
-			}
-			return module.Candidate(l.address(), config)
-		},
-		listen: func(e *Env, l *location) (transport.Listener, error) {
-			module, config, err := e.waterModule(l)
-			if err != nil {
-				return nil, err
-			}
-			return module.Listen(l.address(), config)
-		},
-	},
+	"quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
 }
+
+// HasScheme reports whether this build has the transport of a scheme, such as "quic".
+func HasScheme(name string) bool { return schemes[name].candidate != nil }
 
 func (e *Env) needServerKey() error {
 	if e.ServerKey == (transport.Key{}) {
@@ -222,57 +172,4 @@ func webSocketListener(e *Env, l *location) (transport.Listener, error) {
 		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: l.take("token"), Site: l.take("site"),
 		NoTLS: l.scheme == "ws", Logger: e.Logger,
 	})
-}
-
-func (e *Env) module(path string) (*wasm.Module, error) {
-	return loadOnce(e, &e.loaded, path, wasm.Load)
-}
-
-func (e *Env) waterModule(l *location) (module *water.Module, config []byte, err error) {
-	if config, err = waterConfig(l); err != nil {
-		return nil, nil, err
-	}
-	module, err = loadOnce(e, &e.loadedWater, l.take("module"), water.Load)
-	return module, config, err
-}
-
-// waterConfig takes config= from l, and returns nil if there is none.
-func waterConfig(l *location) (config []byte, err error) {
-	if !l.params.Has("config") {
-		return nil, nil
-	}
-	f, err := os.Open(l.take("config"))
-	if err == nil {
-		defer f.Close()
-		config, err = io.ReadAll(io.LimitReader(f, water.MaxConfig+1)) // so that a larger one is refused
-	}
-	if err != nil {
-		// Without the path, which may be the configuration itself, given by mistake.
-		return nil, fmt.Errorf("config= must name a file that can be read: %w", errors.Unwrap(err))
-	}
-	return config, nil
-}
-
-// loadOnce loads each file once.
-func loadOnce[M any](e *Env, loaded *map[string]*M, path string, load func(string, wasm.Options) (*M, error)) (*M, error) {
-	if path == "" {
-		return nil, errors.New("needs a module; add ?module=FILE")
-	}
-	if module := (*loaded)[path]; module != nil {
-		return module, nil
-	}
-	module, err := load(path, e.Modules)
-	if err != nil {
-		if _, missing := os.Stat(path); missing == nil && !e.Modules.AllowUnsigned {
-			if _, refused := wasm.VerifyFile(path, e.Modules.Trust); refused != nil {
-				err = fmt.Errorf("%w; get it and its signature from its author, and give --trust that author's key", err)
-			}
-		}
-		return nil, err
-	}
-	if *loaded == nil {
-		*loaded = map[string]*M{}
-	}
-	(*loaded)[path] = module
-	return module, nil
 }

@@ -53,6 +53,6 @@ func sameFile(a, b string) bool { return a == b || a != "" && b != "" && fileSum
 // closed by itself.
 func (e *Env) Fresh() *Env {
 	fresh := *e
-	fresh.loaded, fresh.loadedWater = nil, nil
+	fresh.loaded = modules{}
 	return &fresh
 }

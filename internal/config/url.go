@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 // A location is a transport's URL, taken apart. No error about one quotes its
@@ -35,7 +37,11 @@ func parseURL(raw string) (*location, error) {
 	l := &location{scheme: strings.ToLower(name), params: url.Values{}}
 	s, ok := schemes[l.scheme]
 	if !ok {
-		return nil, fmt.Errorf("unknown scheme%s; use one of %s", quoted(l.scheme), strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
+		known := slices.DeleteFunc(slices.Sorted(maps.Keys(schemes)), func(name string) bool { return !HasScheme(name) })
+		return nil, fmt.Errorf("unknown scheme%s; use one of %s", quoted(l.scheme), strings.Join(known, ", "))
+	}
+	if !HasScheme(l.scheme) {
+		return nil, edition.LeftOut(l.scheme + "://")
 	}
 	rest, l.name, _ = strings.Cut(rest, "#")
 	rest, query, _ := strings.Cut(rest, "?")

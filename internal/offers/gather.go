@@ -1,7 +1,6 @@
 package offers
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm"
 )
 
 // A Publication is what a relay publishes. Without offers it is empty.
@@ -58,21 +56,6 @@ func Gather(env *config.Env, urls, listens []string) (Publication, error) {
 		return Publication{}, err
 	}
 	return p, nil
-}
-
-// attach gives o the module in a file.
-func (o *offer) attach(path string, trust []wasm.TrustKey) ([]byte, version, error) {
-	code, err := readFile(path, maxModule)
-	if err != nil {
-		return nil, version{}, err
-	}
-	signature, err := readFile(path+wasm.SignatureSuffix, maxSignature)
-	if err != nil {
-		return nil, version{}, fmt.Errorf("an offered module must be signed: %w", err)
-	}
-	o.Module, o.Signature = sha256.Sum256(code), string(signature)
-	v, err := o.verify(code, trust)
-	return code, v, err
 }
 
 // try builds the client's end, so that the operator hears of a bad setting.

@@ -1,7 +1,6 @@
 package offers
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,7 +9,7 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/internal/config"
 )
 
 // maxVersions caps the modules that a client remembers. None is ever evicted,
@@ -40,7 +39,7 @@ func (o offer) claim() version {
 
 // checkClaim takes the signature at its word. That can only refuse, and spares
 // a download that would be in vain.
-func (o offer) checkClaim(trust []wasm.TrustKey, past history) error {
+func (o offer) checkClaim(trust []config.TrustKey, past history) error {
 	v := o.claim()
 	switch {
 	case v.signer == "":
@@ -51,32 +50,13 @@ func (o offer) checkClaim(trust []wasm.TrustKey, past history) error {
 	return past.admit(v, trust)
 }
 
-func trusted(trust []wasm.TrustKey, id string) bool {
-	return slices.ContainsFunc(trust, func(k wasm.TrustKey) bool { return k.ID() == id })
-}
-
-// verify checks that code is o's module, and what its signature says.
-func (o offer) verify(code []byte, trust []wasm.TrustKey) (version, error) {
-	if sha256.Sum256(code) != o.Module {
-		return version{}, errors.New("its module does not match its digest")
-	}
-	s, err := wasm.Verify(code, []byte(o.Signature), trust)
-	if err != nil {
-		return version{}, err
-	}
-	if s.Name == "" {
-		return version{}, errors.New(`its module's signature states no version; sign it with "wgmux module sign"`)
-	}
-	return version{s.Name, s.Version, s.Key.ID(), o.Module}, nil
-}
-
 // A history is the newest version accepted of each module, from each signer.
 // It outlasts the offers, so withdrawing one opens no way back.
 type history []version
 
 // admit compares across signers, so that a change of key is no way back
 // either. A key that is no longer trusted has no say.
-func (h history) admit(v version, trust []wasm.TrustKey) error {
+func (h history) admit(v version, trust []config.TrustKey) error {
 	for _, seen := range h {
 		switch {
 		case seen.name != v.name || !trusted(trust, seen.signer):

@@ -1,0 +1,24 @@
+//go:build small
+
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/internal/edition"
+	"github.com/wgmux/wgmux/internal/usage"
+)
+
+const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics and no demo.`
+
+func demoCommand() *cobra.Command   { return leftOut("demo") }
+func moduleCommand() *cobra.Command { return leftOut("module") }
+
+// leftOut stands in for a command, whatever its arguments.
+func leftOut(name string) *cobra.Command {
+	err := edition.LeftOut(`"wgmux ` + name + `"`)
+	return &cobra.Command{
+		Use: name, Long: err.Error(), Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error { return usage.Errorf("%w", err) },
+	}
+}
