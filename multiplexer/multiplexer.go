@@ -84,6 +84,7 @@ type Multiplexer struct {
 	bypass      bypass.Hook
 	onCommit    func(string, firewall.Endpoint)
 	onCatalogue func([32]byte)
+	walls       *firewall.Shared
 	allow       firewall.Hook
 	resolver    *resolve.Resolver
 	turns       turns
@@ -124,6 +125,7 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		bypass:      o.Bypass,
 		onCommit:    o.OnCommit,
 		onCatalogue: o.OnCatalogue,
+		walls:       walls,
 		allow:       walls.Hook(),
 		resolver: resolve.New(resolve.Options{
 			Servers: o.Resolvers, StateDir: o.StateDir, Bypass: o.Bypass, Firewall: walls.Hook(), Logger: o.Logger,

@@ -3,6 +3,7 @@ package multiplexer
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -117,11 +118,7 @@ func (m *Multiplexer) startDial(p *path) {
 		return
 	}
 	spec := p.candidate.Candidate
-	d := spec.Dialer(p.endpoint.Addr, m.bypass)
-	d.PathMTU, d.Logger = m.machine.pathMTU, m.machine.log.With("candidate", spec.Name)
-	d.Turn = func(ctx context.Context, serverName string) (func(), error) {
-		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName)
-	}
+	d := m.dialer(spec, p.endpoint.Addr)
 	ctx, cancel := context.WithTimeout(m.ctx, dialTimeout)
 	p.cancel, p.dialled = cancel, make(chan struct{})
 	m.readers.Go(func() {
@@ -134,6 +131,15 @@ func (m *Multiplexer) startDial(p *path) {
 		m.open(p, link)
 		m.read(p)
 	})
+}
+
+func (m *Multiplexer) dialer(spec transport.Candidate, to netip.AddrPort) transport.Dialer {
+	d := spec.Dialer(to, m.bypass)
+	d.PathMTU, d.Logger = m.machine.pathMTU, m.machine.log.With("candidate", spec.Name)
+	d.Turn = func(ctx context.Context, serverName string) (func(), error) {
+		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName)
+	}
+	return d
 }
 
 func (m *Multiplexer) open(p *path, link transport.ObfuscatedTransport) {

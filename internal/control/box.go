@@ -44,7 +44,8 @@ func newBox(secret transport.Secret, out, in string) *Box {
 }
 
 // Seal returns m as a packet in the shape of WireGuard's data. It is padded
-// to size, within MaxSize, and then to a multiple of 16 as data is.
+// to size, and then to a multiple of 16 as data is. A size above MaxSize tests
+// the path's MTU, and is exact.
 func (b *Box) Seal(m Message, size int) []byte {
 	var nonce [chacha20poly1305.NonceSizeX]byte
 	rand.Read(nonce[:])
@@ -52,8 +53,10 @@ func (b *Box) Seal(m Message, size int) []byte {
 }
 
 func (b *Box) sealWith(nonce [chacha20poly1305.NonceSizeX]byte, body []byte, size int) []byte {
-	size = max(min(size, MaxSize), nonceEnd+len(body)+chacha20poly1305.Overhead)
-	p := make([]byte, (size+15)&^15)
+	if size = max(size, nonceEnd+len(body)+chacha20poly1305.Overhead); size < MaxSize {
+		size = (size + 15) &^ 15
+	}
+	p := make([]byte, size)
 	p[0] = byte(wire.Data)
 	copy(p[typeSize:], nonce[:])
 	p[wire.HeaderSize-1] |= 0x80

@@ -37,7 +37,7 @@ func TestRoundTrip(t *testing.T) {
 	for _, m := range []Message{join, ack, withInitiation, withResponse, fetch, chunk} {
 		for _, size := range []int{-5, 0, 500, 5000} {
 			p := client.Seal(m, size)
-			if wire.Classify(p) != wire.Control || len(p)%16 != 0 || len(p) > MaxSize || len(p) < min(size, MaxSize) {
+			if wire.Classify(p) != wire.Control || size <= MaxSize && (len(p)%16 != 0 || len(p) > MaxSize) || len(p) < size || size > MaxSize && len(p) != size {
 				t.Errorf("asked for %d bytes, got %d of kind %d", size, len(p), wire.Classify(p))
 			}
 			if got, ok := relay.Open(p); !ok || !reflect.DeepEqual(got, m) {

@@ -222,11 +222,15 @@ func (r *Relay) ackNewest(c *client) {
 func (r *Relay) ack(c *client, f *flow, response []byte) {
 	s := c.session
 	s.sent++
+	size := f.path.size
+	if size <= control.MaxSize { // a larger join tests the MTU, both ways
+		size -= 16 * mathrand.IntN(4)
+	}
 	f.send(r.box.Seal(control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
 		Acked: f.path.seq, Downlink: c.downlink.Load() == f, Digest: r.catalogue,
-	}, f.path.size-16*mathrand.IntN(4)))
+	}, size))
 }
 
 // own sends data for one of the server's indices through c, wherever it comes from.

@@ -1,0 +1,179 @@
+package multiplexer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// A Trial is a path for diagnosis, beside those of the tunnel. The multiplexer
+// neither uses it nor learns from it.
+type Trial struct {
+	transport.ObfuscatedTransport
+	mux     *Multiplexer
+	id      uint32
+	control bool
+	ctx     context.Context // ends with the path
+
+	mu      sync.Mutex
+	waiting map[uint64]chan struct{} // by a join's sequence number
+}
+
+// Trials opens a path to each of c's addresses in turn, as a race would: with
+// the multiplexer's resolver, firewall and bypass. It yields the error of a
+// look-up or dial in place of a path. A path lasts until the loop goes on.
+func (m *Multiplexer) Trials(ctx context.Context, c transport.Candidate) iter.Seq2[*Trial, error] {
+	return func(yield func(*Trial, error) bool) {
+		endpoints, err := m.endpointsOf(ctx, c)
+		if err != nil {
+			yield(nil, err)
+		}
+		for _, e := range endpoints {
+			if !m.try(ctx, c, e, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (m *Multiplexer) endpointsOf(ctx context.Context, spec transport.Candidate) ([]firewall.Endpoint, error) {
+	if m.ctx.Err() != nil {
+		return nil, net.ErrClosed
+	}
+	parsed, err := newCandidates([]transport.Candidate{spec})
+	if err != nil {
+		return nil, err
+	}
+	c := parsed[0]
+	if c.host != "" {
+		var addrs []netip.Addr
+		addrs, err = m.resolver.Lookup(ctx, c.host)
+		c.setAddrs(addrs)
+	}
+	return c.endpoints, err
+}
+
+func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewall.Endpoint, yield func(*Trial, error) bool) bool {
+	if !m.enter() {
+		return yield(nil, net.ErrClosed)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer context.AfterFunc(m.ctx, cancel)()
+	m.machine.pathIDs++
+	t := &Trial{
+		mux: m, id: m.machine.pathIDs, control: m.machine.box != nil && !c.NoControl,
+		ctx: ctx, waiting: map[uint64]chan struct{}{},
+	}
+	opened, closed := make(chan error, 1), make(chan struct{})
+	m.workers.Go(func() { // so that Close leaves no socket, and no hole in the firewall
+		defer close(closed)
+		t.hold(c, to, opened)
+	})
+	m.leave()
+	defer func() {
+		cancel()
+		<-closed
+	}()
+	if err := <-opened; err != nil {
+		return yield(nil, err)
+	}
+	return yield(t, nil)
+}
+
+// hold keeps the path, and its place in the firewall, until t.ctx ends.
+func (t *Trial) hold(c transport.Candidate, to firewall.Endpoint, opened chan<- error) {
+	m := t.mux
+	allow := m.walls.Hook()
+	if err := allow([]firewall.Endpoint{to}); err != nil {
+		opened <- fmt.Errorf("firewall: %w", err)
+		return
+	}
+	defer func() {
+		if err := allow(nil); err != nil {
+			m.machine.log.Error("the firewall hook failed after a trial", "error", err)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(t.ctx, dialTimeout)
+	defer cancel()
+	link, err := c.Dial(ctx, m.dialer(c, to.Addr))
+	t.ObfuscatedTransport = link
+	if opened <- err; err == nil {
+		<-t.ctx.Done()
+		link.Close()
+	}
+}
+
+// Receive delivers all but control messages. Probe needs it to be running.
+func (t *Trial) Receive(deliver func(packets [][]byte)) error {
+	return t.ObfuscatedTransport.Receive(func(packets [][]byte) {
+		if packets = slices.DeleteFunc(packets, t.takeControl); len(packets) > 0 {
+			deliver(packets)
+		}
+	})
+}
+
+func (t *Trial) takeControl(packet []byte) bool {
+	if wire.Classify(packet) != wire.Control {
+		return false
+	}
+	s := &t.mux.machine // its box and session never change
+	if ack, ok := s.box.Open(packet); ok && ack.Kind == control.Ack && ack.Session == s.join.Session && ack.Path == t.id {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if acked := t.waiting[ack.Acked]; acked != nil {
+			close(acked)
+			delete(t.waiting, ack.Acked)
+		}
+	}
+	return true
+}
+
+// Probe sends one packet of about size bytes to a wgmux relay, and waits for an
+// answer of about that size; above 1120 bytes both are exact. Calls may overlap.
+// The relay answers only once WireGuard has answered this multiplexer or one of
+// its trials. Without a secret the error is [errors.ErrUnsupported].
+func (t *Trial) Probe(ctx context.Context, size int) error {
+	m := t.mux
+	if !t.control {
+		return errors.ErrUnsupported
+	}
+	if !m.enter() {
+		return net.ErrClosed
+	}
+	// It echoes no challenge, so the session's downlink stays where it is.
+	m.machine.join.Seq++
+	join := m.machine.join
+	m.leave()
+	join.Path = t.id
+
+	acked := make(chan struct{})
+	t.mu.Lock()
+	t.waiting[join.Seq] = acked
+	t.mu.Unlock()
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.waiting, join.Seq)
+	}()
+	if err := t.Send([][]byte{m.machine.box.Seal(join, size)}); err != nil {
+		return err
+	}
+	select {
+	case <-acked:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-t.ctx.Done():
+		return net.ErrClosed
+	}
+}
