@@ -34,7 +34,7 @@ func TestRealWireGuard(t *testing.T) {
 			server, address, err := wgtest.NewServer(serverID, id)
 			check(t, err)
 			defer server.Close()
-			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secret: s})
+			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{s}})
 			defer r.Close()
 			listen := func() transport.Listener {
 				l, err := transport.ListenUDP("127.0.0.1:0", transport.Plain)

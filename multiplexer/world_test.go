@@ -114,7 +114,7 @@ func (w *world) restartRelay() {
 	if w.relay != nil {
 		w.relay.Close()
 	}
-	r := relay.New(w.behind.Candidate("wireguard"), relay.Options{ServerKey: serverKey, Secret: w.options.Secret})
+	r := relay.New(w.behind.Candidate("wireguard"), relay.Options{ServerKey: serverKey, Secrets: []transport.Secret{w.options.Secret}})
 	for _, port := range w.ports {
 		l := port.Listen()
 		go func() { _ = r.Serve(l) }()

@@ -40,6 +40,25 @@ type Receiver interface {
 	Closed()
 }
 
+// A RemoteAddresser is a [Flow] that knows its client's address.
+type RemoteAddresser interface {
+	RemoteAddr() netip.AddrPort
+}
+
+// A SecretUser is a [Listener] that admits clients by a secret. SetSecrets
+// replaces those that it was opened with, and ends the flows that came in by
+// any other. It may run concurrently with other methods.
+type SecretUser interface {
+	SetSecrets([]Secret)
+}
+
+// A RejectCounter is a [Listener] that counts what it turned away itself:
+// strangers' datagrams that do not decode, or requests for a tunnel with a
+// wrong path or token.
+type RejectCounter interface {
+	Rejected() uint64
+}
+
 // A ClientKeyUser is a [Flow] or a server's [Codec] that needs the client's
 // public key. A relay calls SetClientKey as soon as it knows the key, perhaps
 // many times, and concurrently with other methods.

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/udpio"
@@ -30,6 +31,7 @@ func ListenUDP(address string, newCodec CodecMaker) (Listener, error) {
 type udpListener struct {
 	conn     *udpio.Conn
 	newCodec CodecMaker
+	rejected atomic.Uint64
 
 	mu          sync.Mutex
 	flows       map[udpio.Peer]*udpServerFlow
@@ -46,6 +48,9 @@ type udpServerFlow struct {
 
 func (l *udpListener) Addr() netip.AddrPort { return l.conn.LocalAddr() }
 
+// Rejected serves [RejectCounter].
+func (l *udpListener) Rejected() uint64 { return l.rejected.Load() }
+
 func (l *udpListener) Close() error {
 	l.conn.Close()
 	return nil
@@ -53,10 +58,12 @@ func (l *udpListener) Close() error {
 
 func (l *udpListener) Serve(accept Acceptor) error {
 	var f *udpServerFlow // the last one used, which under load is often the next
+	var decoded bool
 	deliver := func(packets [][]byte) {
+		decoded = true
 		if f.receiver != nil {
 			f.receiver.Deliver(packets)
-		} else if receiver := accept(f, packets); receiver != nil {
+		} else if receiver := accept(f.offered(), packets); receiver != nil {
 			l.admit(f, receiver)
 		}
 	}
@@ -66,8 +73,11 @@ func (l *udpListener) Serve(accept Acceptor) error {
 				return
 			}
 		}
+		decoded = false
 		if f.decode(datagrams, deliver); f.receiver == nil {
-			l.holdOrForget(f)
+			if l.holdOrForget(f); !decoded && f.deadline == nil {
+				l.rejected.Add(uint64(len(datagrams)))
+			}
 		}
 	}
 	err := l.conn.Receive(receive)
@@ -164,10 +174,19 @@ func (l *udpListener) remove(f *udpServerFlow) Receiver {
 
 func (f *udpServerFlow) Send(packets [][]byte) error { return f.send(packets) }
 
-func (f *udpServerFlow) SetClientKey(key Key) {
+// RemoteAddr serves [RemoteAddresser].
+func (f *udpServerFlow) RemoteAddr() netip.AddrPort { return f.peer.Addr }
+
+// offered returns f as a [ClientKeyUser] only if its codec is one, since a
+// relay may have to search for that key.
+func (f *udpServerFlow) offered() Flow {
 	if user, ok := f.codec.(ClientKeyUser); ok {
-		user.SetClientKey(key)
+		return struct {
+			*udpServerFlow
+			ClientKeyUser
+		}{f, user}
 	}
+	return f
 }
 
 func (f *udpServerFlow) Close() error {

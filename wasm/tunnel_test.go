@@ -36,7 +36,7 @@ func newTunnel(t *testing.T) *tunnel {
 	tn := &tunnel{t: t, client: wgtest.NewIdentity(2), server: wgtest.NewIdentity(1)}
 	host, address, err := wgtest.NewServer(tn.server, tn.client)
 	t.Cleanup(must(host, err)(t).Close)
-	tn.relay = relay.New(transport.UDP(address), relay.Options{ServerKey: tn.server.Key, Secret: secret})
+	tn.relay = relay.New(transport.UDP(address), relay.Options{ServerKey: tn.server.Key, Secrets: []transport.Secret{secret}})
 	t.Cleanup(func() { tn.relay.Close() })
 	return tn
 }

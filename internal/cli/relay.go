@@ -94,7 +94,7 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	r := relay.New(transport.UDP(forward.String()), relay.Options{
-		ServerKey: env.ServerKey, ClientKeys: env.ClientKeys, Secret: env.Secret, MaxClients: f.maxClients, Logger: env.Logger,
+		ServerKey: env.ServerKey, ClientKeys: env.ClientKeys, Secrets: []transport.Secret{env.Secret}, MaxClients: f.maxClients, Logger: env.Logger,
 	})
 	s := &server{listeners: listeners{relay: r, failed: make(chan error, 1)}, env: env, forward: forward}
 	defer func() {

@@ -104,7 +104,7 @@ func (w *world) build() error {
 	if err != nil {
 		return err
 	}
-	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverKey, Secret: secret})
+	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverKey, Secrets: []transport.Secret{secret}})
 	w.closers = append(w.closers, server.Close, func() { r.Close() })
 
 	const anyPort = "127.0.0.1:0"

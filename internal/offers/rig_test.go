@@ -128,7 +128,7 @@ func newRig(t *testing.T) *rig {
 		Modules: wasm.Options{Trust: []wasm.TrustKey{r.trust}, CacheDir: scratch},
 		Logger:  slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
-	r.relay = relay.New(transport.UDP(address), relay.Options{Secret: r.env.Secret})
+	r.relay = relay.New(transport.UDP(address), relay.Options{Secrets: []transport.Secret{r.env.Secret}})
 	t.Cleanup(func() { r.relay.Close() })
 	l := must(veil.Listen("127.0.0.1:0", r.env.Secret))
 	r.serve(l)

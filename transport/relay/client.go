@@ -3,11 +3,10 @@ package relay
 import (
 	"bytes"
 	"container/list"
-	"context"
-	"errors"
+	"net/netip"
 	"sync/atomic"
-	"time"
 
+	"github.com/wgmux/wgmux/internal/backlog"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -18,52 +17,28 @@ type client struct {
 	upstream transport.ObfuscatedTransport
 	downlink atomic.Pointer[flow]
 	index    indexCache
+	slow     backlog.Queue // from WireGuard, for the slow path
+	draining atomic.Int32  // goroutines at work on that, which nothing may overtake
 
-	flows     []*flow       // oldest first; one unless there is a session
-	waiting   *list.Element // in Relay.unanswered, until WireGuard answers
-	key       transport.Key // zero until known
+	flows     []*flow        // oldest first; one unless there is a session
+	waiting   *list.Element  // in Relay.unanswered, until WireGuard answers
+	key       transport.Key  // zero until known
+	handshake []byte         // from WireGuard, to find the key by
+	address   netip.AddrPort // the last one logged
 	session   *session
 	age, idle int // sweeps
 }
 
-var errFull = errors.New("the limit on clients is reached")
-
-// newClient returns nil if there is no room.
-func (r *Relay) newClient() *client {
-	if r.closed {
-		return nil
-	}
-	oldest := r.unanswered.Front()
-	if oldest != nil && (len(r.clients) >= r.maxClients || r.unanswered.Len() > r.maxClients/4) {
-		r.drop(oldest.Value.(*client))
-	}
-	c, err := &client{key: r.keys.sole()}, errFull
-	if len(r.clients) < r.maxClients {
-		c.upstream, err = r.wireguard.Connect(context.Background(), ownSource(r.wireguard.Address))
-	}
-	if err != nil {
-		r.stats.Refused++
-		r.warn("refusing new clients", err)
-		return nil
-	}
-	r.clients[c] = struct{}{}
-	c.waiting = r.unanswered.PushBack(c)
-	if r.sweeper == nil {
-		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
-	}
-	r.workers.Go(func() { r.listenToWireGuard(c) })
-	return c
-}
-
 func (r *Relay) listenToWireGuard(c *client) {
 	err := c.upstream.Receive(func(packets [][]byte) {
-		if c.forward(packets) {
+		if c.draining.Load() == 0 && c.forward(packets) {
 			return
 		}
-		for i := range packets {
-			if one := packets[i : i+1]; !c.forward(one) {
-				r.downlink(c, one[0])
-			}
+		// The packets are in a borrowed buffer of megabytes. Thousands of
+		// clients must not each hold one while they wait for the relay's lock.
+		if c.slow.Add(packets) {
+			c.draining.Add(1)
+			r.workers.Go(func() { r.drain(c) })
 		}
 	})
 	r.mu.Lock()
@@ -72,6 +47,15 @@ func (r *Relay) listenToWireGuard(c *client) {
 		r.stats.Unreachable++
 		r.warn("WireGuard is not listening at "+r.wireguard.Address, err)
 		r.drop(c)
+	}
+}
+
+func (r *Relay) drain(c *client) {
+	defer c.draining.Add(-1)
+	for b := new(transport.Batch); c.slow.Take(b); {
+		for rest := b.Packets; len(rest) > 0 && !c.forward(rest); rest = rest[1:] {
+			r.downlink(c, rest[0])
+		}
 	}
 }
 
@@ -87,17 +71,28 @@ func (c *client) forward(packets [][]byte) bool {
 
 // downlink forwards one packet from WireGuard, and learns from it.
 func (r *Relay) downlink(c *client, p []byte) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	kind := wire.Classify(p)
-	if _, alive := r.clients[c]; !alive || kind == wire.Junk || kind == wire.Control {
+	if kind == wire.Junk || kind == wire.Control {
 		return
 	}
-	c.setKey(r.keys.identify(kind, p, c.key))
+	r.identify(c, kind, p)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, alive := r.clients[c]; !alive {
+		return
+	}
 	// A cookie reply admits nobody: a busy WireGuard sends one to a replay too.
 	admitted := kind != wire.Cookie && r.markAnswered(c)
-	if kind == wire.Data {
+	if admitted {
+		r.logClient("client connected", c)
+	}
+	switch kind {
+	case wire.Data:
 		c.index.set(wire.Receiver(p))
+	case wire.Response:
+		r.stats.Responses++
+	case wire.Cookie:
+		r.stats.Cookies++
 	}
 	if s := c.session; s != nil {
 		if admitted {
@@ -142,24 +137,9 @@ func (c *client) attach(f *flow) {
 	f.setKey(c.key)
 }
 
-func (c *client) setKey(key transport.Key) {
-	if key == c.key || key == (transport.Key{}) {
-		return
-	}
-	c.key = key
-	for _, f := range c.flows {
-		f.setKey(key)
-	}
-}
-
-func (f *flow) setKey(key transport.Key) {
-	if user, ok := f.Flow.(transport.ClientKeyUser); ok && key != (transport.Key{}) {
-		user.SetClientKey(key)
-	}
-}
-
 // drop forgets c, its session and its flows.
 func (r *Relay) drop(c *client) {
+	r.logClient("client gone", c)
 	delete(r.clients, c)
 	r.markAnswered(c)
 	c.upstream.Close()

@@ -15,6 +15,7 @@ type flow struct {
 	relay *Relay
 
 	client atomic.Pointer[client] // nil until a packet earns one, and once closed
+	secret atomic.Pointer[secret] // its session's, once it has one
 	index  indexCache
 	active atomic.Bool // since the last sweep
 
@@ -77,19 +78,24 @@ func (f *flow) touch() {
 func (f *flow) inspect(p []byte) {
 	r, kind := f.relay, wire.Classify(p)
 	var message control.Message
-	plausible := kind != wire.Junk
-	switch kind {
-	case wire.Control:
-		message, plausible = r.box.Open(p)
-		plausible = plausible && (message.Handshake == nil || r.addressed(message.Handshake))
-	case wire.Initiation:
-		plausible = r.addressed(p)
-	case wire.Response, wire.Cookie:
-		// These answer the server, which has said nothing to a stranger.
-		plausible = f.client.Load() != nil
-	}
-	if !plausible {
+	var sealedBy *secret
+	var initiation []byte
+	switch {
+	// Responses and cookies answer the server, which has said nothing to a stranger.
+	case kind == wire.Junk, (kind == wire.Response || kind == wire.Cookie) && f.client.Load() == nil:
 		r.junk.Add(1)
+		return
+	case kind == wire.Initiation:
+		initiation = p
+	case kind == wire.Control:
+		if message, sealedBy = f.open(p); sealedBy == nil {
+			r.wrongSecret.Add(1)
+			return
+		}
+		initiation = message.Handshake
+	}
+	if initiation != nil && !r.keys.Load().addressed(initiation) {
+		r.wrongKey.Add(1)
 		return
 	}
 
@@ -99,15 +105,12 @@ func (f *flow) inspect(p []byte) {
 	case f.closed:
 	case kind != wire.Control:
 		r.uplink(f, kind, p)
+	case sealedBy.Revoked():
 	case message.Kind == control.Join:
-		r.join(f, message, len(p))
+		r.join(f, message, sealedBy, len(p))
 	case message.Kind == control.Fetch:
 		r.fetch(f, message)
 	}
-}
-
-func (r *Relay) addressed(initiation []byte) bool {
-	return r.serverMAC == nil || r.serverMAC.Valid(initiation)
 }
 
 // uplink forwards one of WireGuard's own messages.
@@ -122,7 +125,11 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		}
 	}
 	if c == nil {
-		if c = r.newClient(); c == nil {
+		share := &r.dataShare
+		if kind == wire.Initiation {
+			share = &r.initiatorShare
+		}
+		if c = r.newClient(share); c == nil {
 			return
 		}
 		c.attach(f)
@@ -136,10 +143,12 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 			r.own(c, wire.Receiver(p))
 		}
 	case kind == wire.Response && c.answered():
-		r.keys.remember(c.key, wire.Sender(p))
+		r.logHandshake(c, wire.Sender(p))
 	case kind == wire.Initiation && c.session != nil:
-		c.initiate(f, p, bare)
+		r.initiate(c, f, p, bare)
 		return
+	case kind == wire.Initiation:
+		r.stats.Initiations++
 	}
 	c.send(p)
 }

@@ -40,7 +40,7 @@ func (r *Relay) fetch(f *flow, m control.Message) {
 	item := r.published[m.Digest]
 	data := item[min(int64(m.Offset), int64(len(item))):]
 	s.sent++
-	f.send(r.box.Seal(control.Message{
+	f.send(s.seal(control.Message{
 		Kind: control.Chunk, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Digest: m.Digest, Offset: m.Offset, Total: uint32(len(item)), Data: data[:min(len(data), control.ChunkSize)],
 	}, 0))

@@ -165,7 +165,7 @@ func (b *bench) expectDownlink(socket, client *end) {
 
 func TestJunkGetsNoStateAndNoAnswer(t *testing.T) {
 	for _, s := range []transport.Secret{{}, secret} {
-		run(t, relay.Options{Secret: s}, func(b *bench) {
+		run(t, relay.Options{Secrets: []transport.Secret{s}}, func(b *bench) {
 			junk := [][]byte{
 				{}, []byte("GET / HTTP/1.1\r\n\r\n"), make([]byte, 148), transporttest.Initiation(1, transport.Key{9}),
 				transporttest.Response(1, 2, serverKey), transporttest.Cookie(1), transporttest.Data(1, 1<<63, 200),
@@ -174,7 +174,7 @@ func TestJunkGetsNoStateAndNoAnswer(t *testing.T) {
 			stranger := b.dial()
 			stranger.say(junk...)
 			b.expect(stranger)
-			if got := b.relay.Stats(); got != (relay.Stats{Junk: uint64(len(junk))}) || len(b.sockets) > 0 {
+			if got := b.relay.Stats(); got != (relay.Stats{Junk: 5, WrongSecret: 2, WrongKey: 1}) || len(b.sockets) > 0 {
 				t.Errorf("%+v", got)
 			}
 		})
@@ -232,7 +232,7 @@ func TestStrangersCannotCrowdClientsOut(t *testing.T) {
 }
 
 func TestRacedInitiationIsForwardedOnceAndAnsweredEverywhere(t *testing.T) {
-	run(t, relay.Options{Secret: secret}, func(b *bench) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
 		initiation, response := transporttest.Initiation(clientIndex, serverKey), transporttest.Response(serverIndex, clientIndex, transport.Key{})
 		early, other, late, bystander := b.dial(), b.dial(), b.dial(), b.dial()
 		for _, e := range []*end{early, other} {
@@ -257,7 +257,7 @@ func TestRacedInitiationIsForwardedOnceAndAnsweredEverywhere(t *testing.T) {
 }
 
 func TestOnlyAnEchoMovesTheDownlink(t *testing.T) {
-	run(t, relay.Options{Secret: secret}, func(b *bench) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
 		old, socket, _ := b.connect()
 		old.say(b.join(nil, control.Challenge{}))
 		oldChallenge := b.expectAck(old).Challenge
@@ -283,7 +283,7 @@ func TestOnlyAnEchoMovesTheDownlink(t *testing.T) {
 }
 
 func TestReplaysMeetSilence(t *testing.T) {
-	run(t, relay.Options{Secret: secret}, func(b *bench) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
 		client, socket, joins := b.connect()
 		observer := b.dial()
 		observer.say(joins...)
@@ -313,7 +313,7 @@ func TestReplaysMeetSilence(t *testing.T) {
 }
 
 func TestSessionTakesOverTheSocketThatWireGuardRoamedTo(t *testing.T) {
-	run(t, relay.Options{Secret: secret}, func(b *bench) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
 		spare, client := b.dial(), b.dial()
 		spare.say(b.join(nil, control.Challenge{}))
 		client.say(transporttest.Data(serverIndex, 1, 64))
@@ -336,7 +336,7 @@ func TestSessionTakesOverTheSocketThatWireGuardRoamedTo(t *testing.T) {
 }
 
 func TestSessionKeepsItsDownlinkAmongManyPaths(t *testing.T) {
-	run(t, relay.Options{Secret: secret}, func(b *bench) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
 		client, socket, _ := b.connect()
 		client.say(b.boxed(control.Message{Kind: 99, Seq: 1000}))
 		for range 100 {

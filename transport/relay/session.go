@@ -26,6 +26,7 @@ const (
 // silent, so a replayed join learns nothing.
 type session struct {
 	id      control.SessionID
+	secret  *secret
 	seen    replay.Filter
 	newest  uint64 // the highest sequence number so far
 	floor   uint64 // numbers up to here are stale
@@ -68,13 +69,14 @@ func (s *session) fresh(seq uint64) bool {
 // admit shuts out the messages from before a restart, which the window has not seen.
 func (s *session) admit() { s.floor = s.newest }
 
-func (r *Relay) join(f *flow, m control.Message, size int) {
-	c := r.sessionFor(f, m)
+func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
+	c := r.sessionFor(f, m, sealedBy)
 	if c == nil {
 		return
 	}
 	s := c.session
 	f.touch()
+	f.secret.Store(sealedBy)
 	c.setKey(m.ClientKey)
 	if f.path.seq == 0 {
 		rand.Read(f.path.challenge[:])
@@ -84,13 +86,14 @@ func (r *Relay) join(f *flow, m control.Message, size int) {
 		s.moved = m.Seq
 		if c.downlink.Swap(f) != f {
 			f.index.clear() // so that its next data claims the index
+			r.logClient("client chose a path", c)
 		}
 		f.send(s.parked...)
 		s.parked = nil
 	}
 	var response []byte
 	if m.Handshake != nil {
-		response = c.initiate(f, m.Handshake, joined)
+		response = r.initiate(c, f, m.Handshake, joined)
 	}
 	if c.answered() {
 		r.ack(c, f, response)
@@ -99,12 +102,12 @@ func (r *Relay) join(f *flow, m control.Message, size int) {
 
 // sessionFor makes f a path of m's session, and returns that session's client.
 // It returns nil if m is to be ignored.
-func (r *Relay) sessionFor(f *flow, m control.Message) *client {
+func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client {
 	own, c := f.client.Load(), r.sessions[m.Session]
-	if own != nil && own.session != nil && own != c {
+	if own != nil && own.session != nil && own != c || c != nil && c.session.secret != sealedBy {
 		return nil
 	}
-	s := &session{id: m.Session}
+	s := &session{id: m.Session, secret: sealedBy}
 	if c != nil {
 		s = c.session
 	}
@@ -134,7 +137,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message) *client {
 			r.drop(own)
 		}
 	case c == nil:
-		if c = r.newClient(); c == nil {
+		if c = r.newClient(nil); c == nil { // who has a secret does not queue with strangers
 			return nil
 		}
 	}
@@ -173,12 +176,16 @@ func (r *Relay) addPath(c *client, f *flow) {
 
 // initiate forwards an initiation unless it is a copy. It returns the response
 // if that has come already.
-func (c *client) initiate(f *flow, initiation []byte, how wrapping) (response []byte) {
+func (r *Relay) initiate(c *client, f *flow, initiation []byte, how wrapping) (response []byte) {
 	s := c.session
 	if !bytes.Equal(initiation, s.initiation) {
 		s.initiation, s.response = bytes.Clone(initiation), nil
 		for _, other := range c.flows {
 			other.path.brought = none
+		}
+		r.stats.Initiations++
+		if r.keys.Load().lacks(c.key) {
+			r.stats.UnknownPeer++
 		}
 		c.send(initiation)
 	}
@@ -226,7 +233,7 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	if size <= control.MaxSize { // a larger join tests the MTU, both ways
 		size -= 16 * mathrand.IntN(4)
 	}
-	f.send(r.box.Seal(control.Message{
+	f.send(s.seal(control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
 		Acked: f.path.seq, Downlink: c.downlink.Load() == f, Digest: r.catalogue,

@@ -101,11 +101,12 @@ func TestLWO1Resumes(t *testing.T) {
 	serverID, id, other := wgtest.NewIdentity(1), wgtest.NewIdentity(2), wgtest.NewIdentity(3)
 	for name, c := range map[string]struct {
 		options relay.Options
+		secret  transport.Secret
 		restart bool
 	}{
 		"by the index, after a move": {options: relay.Options{ClientKeys: []transport.Key{other.Key, id.Key}}},
 		"by the only key":            {options: relay.Options{ClientKeys: []transport.Key{id.Key}}, restart: true},
-		"by a join":                  {options: relay.Options{Secret: transport.Secret{1}}, restart: true},
+		"by a join":                  {options: relay.Options{Secrets: []transport.Secret{{1}}}, secret: transport.Secret{1}, restart: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// WireGuard would mend it with a new handshake after 15 s.
@@ -123,7 +124,7 @@ func TestLWO1Resumes(t *testing.T) {
 			r = relay.New(transport.UDP(address), c.options)
 			defer r.Close()
 			first := lwo.V2(serve(lwo.ListenV2("127.0.0.1:0", serverID.Key)), serverID.Key)
-			m, err := multiplexer.New([]transport.Candidate{first}, multiplexer.Options{ClientKey: id.Key, Secret: c.options.Secret})
+			m, err := multiplexer.New([]transport.Candidate{first}, multiplexer.Options{ClientKey: id.Key, Secret: c.secret})
 			check(t, err)
 			client, err := wgtest.NewClient(id, serverID, m, 1420)
 			check(t, err)

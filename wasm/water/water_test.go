@@ -48,7 +48,7 @@ func tunnel(t *testing.T, client, server transporttest.Subject) {
 	clientID, serverID, secret := wgtest.NewIdentity(2), wgtest.NewIdentity(1), transport.Secret{1}
 	serverHost, address, err := wgtest.NewServer(serverID, clientID)
 	defer must(serverHost, err)(t).Close()
-	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secret: secret})
+	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{secret}})
 	defer r.Close()
 	l := must(server.Listen(loopback))(t)
 	go r.Serve(l) //nolint:errcheck // ends with Close
