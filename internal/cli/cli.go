@@ -62,6 +62,8 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
 		statusCommand(), downCommand(), moduleCommand(), versionCommand())
+	addCompletion(root)
+	addHelp(root)
 	return root
 }
 

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 func TestMain(m *testing.M) {
@@ -23,8 +25,12 @@ func TestMain(m *testing.M) {
 const private = "HUSH"
 
 func TestScripts(t *testing.T) {
+	dir := "testdata"
+	if edition.Small {
+		dir += "/small"
+	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true, Setup: setUp,
+		Dir: dir, RequireExplicitExec: true, Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await},
 	})
 }

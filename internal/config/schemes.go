@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -110,6 +111,11 @@ var schemes = map[string]scheme{
 
 // HasScheme reports whether this build has the transport of a scheme, such as "quic".
 func HasScheme(name string) bool { return schemes[name].candidate != nil }
+
+// Schemes returns those that this build has, in order.
+func Schemes() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(schemes)), func(name string) bool { return !HasScheme(name) })
+}
 
 func (e *Env) needServerKey() error {
 	if e.ServerKey == (transport.Key{}) {

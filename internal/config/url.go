@@ -37,8 +37,7 @@ func parseURL(raw string) (*location, error) {
 	l := &location{scheme: strings.ToLower(name), params: url.Values{}}
 	s, ok := schemes[l.scheme]
 	if !ok {
-		known := slices.DeleteFunc(slices.Sorted(maps.Keys(schemes)), func(name string) bool { return !HasScheme(name) })
-		return nil, fmt.Errorf("unknown scheme%s; use one of %s", quoted(l.scheme), strings.Join(known, ", "))
+		return nil, fmt.Errorf("unknown scheme%s; use one of %s", quoted(l.scheme), strings.Join(Schemes(), ", "))
 	}
 	if !HasScheme(l.scheme) {
 		return nil, edition.LeftOut(l.scheme + "://")

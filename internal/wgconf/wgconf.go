@@ -70,18 +70,24 @@ func (c *Config) Peer(choice string) (Peer, error) {
 	case len(c.Peers) == 0:
 		return Peer{}, errors.New(c.Name + " has no peer; add a [Peer] section with the server's PublicKey")
 	case len(matches) == 0:
-		return Peer{}, fmt.Errorf("--peer matches no peer of %s; give one of these keys, or its start:%s", c.Name, list(c.Peers))
+		return Peer{}, fmt.Errorf("--peer matches no peer of %s; give one of these keys, or its start: %s", c.Name, list(c.Peers))
 	}
-	return Peer{}, fmt.Errorf("%s has %d peers to choose from; give --peer one of these keys, or its start:%s", c.Name, len(matches), list(matches))
+	return Peer{}, fmt.Errorf("%s has %d peers to choose from; give --peer one of these keys, or its start: %s", c.Name, len(matches), list(matches))
 }
 
-func list(peers []Peer) (text string) {
-	const most = 20
-	for i, p := range peers {
-		if i == most {
-			return text + fmt.Sprintf("\n  and %d more", len(peers)-most)
+// list names peers on one line, as an error must.
+func list(peers []Peer) string {
+	const most = 5
+	var names []string
+	for _, p := range peers[:min(len(peers), most)] {
+		name := p.PublicKey.String()
+		if p.Endpoint != "" {
+			name += " (" + p.Endpoint + ")"
 		}
-		text += strings.TrimRight(fmt.Sprintf("\n  %v  %s", p.PublicKey, p.Endpoint), " ")
+		names = append(names, name)
 	}
-	return text
+	if len(peers) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(peers)-most))
+	}
+	return strings.Join(names, ", ")
 }
