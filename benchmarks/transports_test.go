@@ -61,7 +61,7 @@ var subjects = []subject{
 		}
 	}},
 	{name: "tcp", ends: func(testing.TB) transporttest.Subject {
-		return transporttest.Subject{Listen: tcp.Listen, Candidate: tcp.Candidate}
+		return transporttest.Subject{Listen: listenTCP, Candidate: tcp.Candidate}
 	}},
 	{name: "wss", ends: func(tb testing.TB) transporttest.Subject {
 		cert := testcert.New(tb)
@@ -189,4 +189,8 @@ func TestNoAllocationPerPacket(t *testing.T) {
 			}
 		})
 	}
+}
+
+func listenTCP(address string) (transport.Listener, error) {
+	return tcp.Listen(address, tcp.ListenOptions{})
 }

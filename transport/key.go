@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -36,6 +38,13 @@ func ParseSecret(s string) (Secret, error) {
 		err = errors.New("the key is all zeros")
 	}
 	return Secret(key), err
+}
+
+// Token returns the bearer token that stands for s in HTTP. A reverse proxy
+// that reads it cannot work back to s.
+func (s Secret) Token() string {
+	token, _ := hkdf.Key(sha256.New, s[:], nil, "wgmux token v1", 24) // fails only on size
+	return base64.RawURLEncoding.EncodeToString(token)
 }
 
 const redacted = "(secret)"

@@ -23,7 +23,7 @@ type commonFlags struct {
 	wireguard     string
 	clientKeys    []string
 	serverKey     string
-	secretFile    string
+	secretFiles   []string
 	trust         []string
 	allowUnsigned bool
 	pathMTU       int
@@ -38,7 +38,7 @@ func (c *commonFlags) register(cmd *cobra.Command) {
 	f.StringVar(&c.wireguard, "wireguard", "", "take the public keys from this interface or config file (`NAME|FILE`)")
 	f.StringArrayVar(&c.clientKeys, "client-key", nil, "the client's public `KEY`; a relay takes many, and needs them for lwo1 only")
 	f.StringVar(&c.serverKey, "server-key", "", "the server's public `KEY`")
-	f.StringVar(&c.secretFile, "secret-file", "", "a `FILE` from \"wg genpsk\" that client and relay share: for veil and fast failover")
+	f.StringArrayVar(&c.secretFiles, "secret-file", nil, "a `FILE` from \"wg genpsk\" that client and relay share: for veil and fast failover; a relay takes several")
 	f.StringArrayVar(&c.trust, "trust", nil, "run modules signed by this minisign public `KEY`, or .pub file; a client then takes offers (repeatable)")
 	f.BoolVar(&c.allowUnsigned, "allow-unsigned", false, "run modules without a trusted signature, for development")
 	f.IntVar(&c.pathMTU, "path-mtu", transport.DefaultPathMTU, "the largest IP packet that the network carries, in `BYTES`")
@@ -71,10 +71,8 @@ func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Conf
 			return nil, nil, err
 		}
 	}
-	if cmd.Flags().Changed("secret-file") {
-		if env.Secret, err = readSecret(c.secretFile, log); err != nil {
-			return nil, nil, err
-		}
+	if err := c.loadSecrets(cmd, env); err != nil {
+		return nil, nil, err
 	}
 	if env.Modules, err = c.moduleOptions(log); err != nil {
 		return nil, nil, err
@@ -119,6 +117,28 @@ func publicKey(flag, s string) (transport.Key, error) {
 		return key, usage.Errorf(`%s: the key is all zeros; give one that "wg pubkey" printed`, flag)
 	}
 	return key, nil
+}
+
+// maxSecrets bounds what a stranger's packet costs a relay, which tries each.
+const maxSecrets = 16
+
+func (c *commonFlags) loadSecrets(cmd *cobra.Command, env *config.Env) error {
+	if len(c.secretFiles) > 1 && cmd.Name() != "relay" {
+		return usage.Errorf("--secret-file: only a relay takes several; give one")
+	} else if len(c.secretFiles) > maxSecrets {
+		return usage.Errorf("--secret-file: give %d at most", maxSecrets)
+	}
+	for i, path := range c.secretFiles {
+		switch secret, err := readSecret(path, env.Logger); {
+		case err != nil:
+			return err
+		case i == 0:
+			env.Secret = secret
+		default:
+			env.MoreSecrets = append(env.MoreSecrets, secret)
+		}
+	}
+	return nil
 }
 
 func readSecret(path string, log *slog.Logger) (transport.Secret, error) {

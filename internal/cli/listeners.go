@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )
 
@@ -36,6 +37,14 @@ func (l *listener) listen() error {
 		l.open, l.stop = opened[0], func() { opened[0].Close() }
 	}
 	return err
+}
+
+// setSecrets also notes them for the day that l is opened again.
+func (l *listener) setSecrets(from *config.Env) {
+	l.env.Secret, l.env.MoreSecrets = from.Secret, from.MoreSecrets
+	if user, ok := l.open.Listener.(transport.SecretUser); ok {
+		user.SetSecrets(from.Secrets())
+	}
 }
 
 func (l *listener) close() {
@@ -85,6 +94,9 @@ func (s *listeners) set(env *config.Env, sources []config.Source, ready func()) 
 		discard(added)
 		s.reopen(leaving)
 		return nil, err
+	}
+	for _, l := range next {
+		l.setSecrets(env)
 	}
 	ready()
 	for _, l := range added {

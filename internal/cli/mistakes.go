@@ -101,11 +101,22 @@ func hideKeys(message string, cmd *cobra.Command) string {
 			message = strings.ReplaceAll(message, s, "(a key)")
 		}
 	}
-	cmd.Flags().Visit(func(f *pflag.Flag) { hide(f.Value.String()) })
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		for _, value := range flagValues(f) {
+			hide(value)
+		}
+	})
 	for _, arg := range cmd.Flags().Args() {
 		hide(arg)
 	}
 	return message
+}
+
+func flagValues(f *pflag.Flag) []string {
+	if list, ok := f.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	return []string{f.Value.String()}
 }
 
 // unknownCommand is the root's check of its arguments.

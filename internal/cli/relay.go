@@ -7,12 +7,14 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -24,11 +26,10 @@ type relayFlags struct {
 	listen     []string
 	offers     []string
 	maxClients int
+	logClients bool
 
 	given []*pflag.Flag // on the command line, not by the config file
 }
-
-var errNoListener = usage.Errorf("--listen is missing; give at least one URL, as in --listen lwo2://:4000")
 
 func relayCommand() *cobra.Command {
 	var f relayFlags
@@ -48,8 +49,8 @@ KEYS is --wireguard NAME|FILE, or --server-key and, for lwo1, --client-key.
 The host may be left out. TLS takes ?cert=FILE&key=FILE, and site=DIR or
 site=URL for what strangers see.
 
-SIGHUP reads the listeners, offers and trusted keys again, from --config and
-from the modules' files.`,
+SIGHUP reads --config and the files that it names again: listeners, keys,
+secrets and offers. Sessions go on, except those of a secret that is gone.`,
 		Example: `  wgmux relay --forward 127.0.0.1:51820 --wireguard wg0 --secret-file secret \
       --listen veil://:4000 --listen tcp://:4000`,
 		Args: noArgs,
@@ -63,6 +64,7 @@ from the modules' files.`,
 	cmd.Flags().StringArrayVar(&f.offers, "offer", nil, "offer clients this `URL`, as they should dial it; needs a matching --listen (repeatable)")
 	f.register(cmd)
 	cmd.Flags().IntVar(&f.maxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
+	cmd.Flags().BoolVar(&f.logClients, "log-clients", false, "log each client's address and key when it comes, moves and goes")
 	return configurable(cmd)
 }
 
@@ -70,38 +72,18 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	hangUp := make(chan os.Signal, 1)
 	signal.Notify(hangUp, syscall.SIGHUP)
 	defer signal.Stop(hangUp)
-	if len(f.listen) == 0 {
-		return errNoListener
-	}
-	if f.maxClients < 1 {
-		return usage.Errorf("--max-clients: give a number above 0")
-	}
-	env, wg, err := f.load(cmd)
+	settings, err := f.read(cmd)
 	if err != nil {
 		return err
 	}
-	if wg != nil {
-		env.ServerKey = cmp.Or(env.ServerKey, wg.PublicKey)
-		for _, peer := range wg.Peers {
-			env.ClientKeys = append(env.ClientKeys, peer.PublicKey)
-		}
-		if f.forward == "" && wg.ListenPort != 0 {
-			f.forward = fmt.Sprint(":", wg.ListenPort)
-		}
-	}
-	forward, err := forwardAddress(f.forward)
-	if err != nil {
-		return err
-	}
-	r := relay.New(transport.UDP(forward.String()), relay.Options{
-		ServerKey: env.ServerKey, ClientKeys: env.ClientKeys, Secrets: []transport.Secret{env.Secret}, MaxClients: f.maxClients, Logger: env.Logger,
-	})
-	s := &server{listeners: listeners{relay: r, failed: make(chan error, 1)}, env: env, forward: forward}
+	env := settings.env
+	r := relay.New(transport.UDP(settings.forward.String()), relay.Options{Logger: env.Logger})
+	s := &server{listeners: listeners{relay: r, failed: make(chan error, 1)}, log: env.Logger, forward: settings.forward}
 	defer func() {
 		r.Close()
 		discard(s.all)
 	}()
-	if err := s.apply(f); err != nil {
+	if err := s.apply(settings); err != nil {
 		return err
 	}
 	stop, err := serveStatus(f.control, env.Logger, s.report)
@@ -110,15 +92,61 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	}
 	defer stop()
 	s.announce()
+	defer sdnotify.Stopping()
+	peers, stopWatching := watchPeers(f.wireguard)
+	defer func() { stopWatching() }()
 	for {
 		select {
 		case <-cmd.Context().Done():
 			return nil
 		case err := <-s.failed:
 			return err
+		case keys := <-peers:
+			s.setPeers(keys)
 		case <-hangUp:
-			s.reload(f.given)
+			stopWatching()
+			s.reload(cmd, f.given)
+			peers, stopWatching = watchPeers(s.settings.wireguard)
 		}
+	}
+}
+
+// relaySettings are what the flags, their files and WireGuard say at one time.
+type relaySettings struct {
+	*relayFlags
+	env     *config.Env
+	forward netip.AddrPort
+	named   []transport.Key // by --client-key
+	peers   []transport.Key // of --wireguard
+}
+
+func (f *relayFlags) read(cmd *cobra.Command) (*relaySettings, error) {
+	if len(f.listen) == 0 {
+		return nil, usage.Errorf("--listen is missing; give at least one URL, as in --listen lwo2://:4000")
+	}
+	if f.maxClients < 1 {
+		return nil, usage.Errorf("--max-clients: give a number above 0")
+	}
+	env, wg, err := f.load(cmd)
+	if err != nil {
+		return nil, err
+	}
+	s, forward := &relaySettings{relayFlags: f, env: env, named: env.ClientKeys}, f.forward
+	if wg != nil {
+		s.peers = peerKeys(wg)
+		env.ServerKey, env.ClientKeys = cmp.Or(env.ServerKey, wg.PublicKey), slices.Concat(s.named, s.peers)
+		if forward == "" && wg.ListenPort != 0 {
+			forward = fmt.Sprint(":", wg.ListenPort)
+		}
+	}
+	s.forward, err = forwardAddress(forward)
+	return s, err
+}
+
+func (s *relaySettings) options() relay.Options {
+	return relay.Options{
+		ServerKey: s.env.ServerKey, ClientKeys: slices.Concat(s.named, s.peers), Secrets: s.env.Secrets(),
+		MaxClients: s.maxClients, LogClients: s.logClients,
 	}
 }
 

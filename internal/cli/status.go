@@ -39,8 +39,11 @@ type candidateReport struct {
 }
 
 type relayDetails struct {
-	Listeners []string `json:"listeners"`
-	Offers    []string `json:"offers,omitempty"`
+	Listeners []string       `json:"listeners"`
+	Offers    []string       `json:"offers,omitempty"`
+	Secrets   []secretReport `json:"secrets,omitempty"`
+	// Rejected is what each listener has turned away itself.
+	Rejected map[string]uint64 `json:"rejected"`
 	relay.Stats
 }
 
@@ -60,8 +63,7 @@ func (c *client) report() report {
 }
 
 func (s *server) report() report {
-	details := *s.shown.Load()
-	details.Stats = s.relay.Stats()
+	details := s.details()
 	state := multiplexer.Idle
 	if details.Clients > details.Unanswered {
 		state = multiplexer.Connected

@@ -14,18 +14,27 @@ import (
 
 // Env is what transports need besides their URL.
 type Env struct {
-	ServerKey  transport.Key
-	ClientKeys []transport.Key // a client has one
-	Secret     transport.Secret
-	PathMTU    int
-	Modules    ModuleOptions
-	Logger     *slog.Logger
+	ServerKey   transport.Key
+	ClientKeys  []transport.Key // a client has one
+	Secret      transport.Secret
+	MoreSecrets []transport.Secret // that a relay takes beside Secret
+	PathMTU     int
+	Modules     ModuleOptions
+	Logger      *slog.Logger
 
 	loaded modules
 }
 
 // Close releases the modules that URLs have loaded.
 func (e *Env) Close() { e.loaded.close() }
+
+// Secrets returns all that a relay takes.
+func (e *Env) Secrets() []transport.Secret {
+	if e.Secret == (transport.Secret{}) {
+		return nil
+	}
+	return append([]transport.Secret{e.Secret}, e.MoreSecrets...)
+}
 
 // Candidates returns a candidate for each URL, under a name of its own.
 func (e *Env) Candidates(urls []string) ([]transport.Candidate, error) {
@@ -120,6 +129,5 @@ func (e *Env) listen(l *location) (transport.Listener, error) {
 			return nil, err
 		}
 	}
-	e.defaultToken(s, l)
 	return s.listen(e, l)
 }

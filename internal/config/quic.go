@@ -20,8 +20,9 @@ var quicScheme = scheme{
 		if err := needCertificate(l); err != nil {
 			return nil, err
 		}
+		token, secrets := e.takeToken(l)
 		return quic.Listen(l.address(), quic.ListenOptions{
-			CertFile: l.take("cert"), KeyFile: l.take("key"), Token: l.take("token"), Site: l.take("site"),
+			CertFile: l.take("cert"), KeyFile: l.take("key"), Token: token, Secrets: secrets, Site: l.take("site"),
 			PathMTU: e.PathMTU, Logger: e.Logger,
 		})
 	},

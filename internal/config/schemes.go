@@ -1,8 +1,6 @@
 package config
 
 import (
-	"crypto/hkdf"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"maps"
@@ -73,12 +71,14 @@ var schemes = map[string]scheme{
 			if err := e.needSecret(); err != nil {
 				return nil, err
 			}
-			return veil.Listen(l.address(), e.Secret)
+			return veil.Listen(l.address(), e.Secrets()...)
 		},
 	},
 	"tcp": {
 		candidate: func(_ *Env, l *location) (transport.Candidate, error) { return tcp.Candidate(l.address()), nil },
-		listen:    func(_ *Env, l *location) (transport.Listener, error) { return tcp.Listen(l.address()) },
+		listen: func(e *Env, l *location) (transport.Listener, error) {
+			return tcp.Listen(l.address(), tcp.ListenOptions{Logger: e.Logger})
+		},
 	},
 	"ss": {
 		user: true, client: []string{"target"},
@@ -138,13 +138,19 @@ func needCertificate(l *location) error {
 	return nil
 }
 
-// defaultToken derives the bearer token from the secret, which a reverse proxy
-// that reads the token cannot work back to.
+// defaultToken gives a candidate the secret's bearer token.
 func (e *Env) defaultToken(s scheme, l *location) {
 	if e.Secret != (transport.Secret{}) && slices.Contains(s.client, "token") && !l.params.Has("token") {
-		token, _ := hkdf.Key(sha256.New, e.Secret[:], nil, "wgmux token v1", 24) // fails only on size
-		l.params.Set("token", base64.RawURLEncoding.EncodeToString(token))
+		l.params.Set("token", e.Secret.Token())
 	}
+}
+
+// takeToken returns what admits a client to a listener. An empty token= admits all.
+func (e *Env) takeToken(l *location) (string, []transport.Secret) {
+	if l.params.Has("token") {
+		return l.take("token"), nil
+	}
+	return "", e.Secrets()
 }
 
 // shadowsocks reads method:password, plain or in SIP002's base64.
@@ -174,8 +180,9 @@ func webSocketListener(e *Env, l *location) (transport.Listener, error) {
 	if err := needCertificate(l); err != nil && l.scheme == "wss" {
 		return nil, err
 	}
+	token, secrets := e.takeToken(l)
 	return ws.Listen(l.address(), ws.ListenOptions{
-		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: l.take("token"), Site: l.take("site"),
+		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: token, Secrets: secrets, Site: l.take("site"),
 		NoTLS: l.scheme == "ws", Logger: e.Logger,
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"io"
 	"os"
+
+	"github.com/wgmux/wgmux/transport"
 )
 
 // A Source is what a listener is made from. While it stays equal, the listener
@@ -13,11 +15,13 @@ type Source struct {
 	Port string
 
 	module, config [sha256.Size]byte
+	serverKey      transport.Key
+	bySecret       bool // the secrets themselves change in place
 }
 
 // Sources reads the modules and configurations that listening URLs name. It leaves a missing one
 // for [Env.Listen] to explain.
-func Sources(urls []string) ([]Source, error) {
+func (e *Env) Sources(urls []string) ([]Source, error) {
 	var all []Source
 	for i, raw := range urls {
 		l, err := parseURL(raw)
@@ -25,8 +29,13 @@ func Sources(urls []string) ([]Source, error) {
 			return nil, numbered(urls, i, err)
 		}
 		s := Source{URL: raw, Port: l.port, module: fileSum(l.params.Get("module"))}
-		if l.scheme == "water" {
+		switch l.scheme {
+		case "water":
 			s.config = fileSum(l.params.Get("config"))
+		case "lwo1", "lwo2":
+			s.serverKey = e.ServerKey
+		case "veil", "ws", "wss", "quic":
+			s.bySecret = e.Secret != transport.Secret{} && !l.params.Has("token")
 		}
 		all = append(all, s)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -107,6 +108,12 @@ func (c *Conn) encode(packets [][]byte) error {
 // Receive delivers what each read brings, until the stream ends.
 func (c *Conn) Receive(deliver func(packets [][]byte)) error {
 	return c.fail(readFrames(c.top, deliver))
+}
+
+// RemoteAddr serves [transport.RemoteAddresser].
+func (c *Conn) RemoteAddr() netip.AddrPort {
+	addr, _ := netip.ParseAddrPort(fmt.Sprint(c.socket.RemoteAddr()))
+	return addr
 }
 
 // Dropped serves [transport.DropCounter].

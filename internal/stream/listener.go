@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/descriptors"
 	"github.com/wgmux/wgmux/internal/lobby"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -18,6 +19,8 @@ import (
 const (
 	acceptPause = 50 * time.Millisecond
 	logInterval = time.Minute
+	// The connection that finds descriptors short is lost, so it makes room for several.
+	evictAtOnce = 16
 )
 
 // ListenTCP opens a TCP port on a "host:port" address, where the host may be empty.
@@ -46,22 +49,43 @@ func (p *Port) Accept() (net.Conn, error) {
 	for {
 		conn, err := p.Listener.Accept()
 		if err == nil {
-			s := NewSocket(conn)
-			s.guest = p.lobby.Enter(func() { conn.Close() })
-			return s, nil
+			if err = checkDescriptor(conn); err == nil {
+				s := NewSocket(conn)
+				s.guest = p.lobby.Enter(func() { conn.Close() })
+				return s, nil
+			}
+			conn.Close()
 		}
 		errno, ok := errors.AsType[syscall.Errno](err)
 		if !ok || errno == syscall.EBADF || errno == syscall.EINVAL {
 			return nil, err
 		}
+		message, freed := "cannot accept a connection; still trying", 0
+		if descriptors.Exhausted(err) {
+			message = descriptors.Advice
+			for freed < evictAtOnce && p.lobby.EvictOldest() {
+				freed++
+			}
+		}
 		if time.Since(p.logged) > logInterval {
 			p.logged = time.Now()
-			p.logger.Warn("cannot accept a connection; still trying", "listener", p.AddrPort(), "error", errno)
+			p.logger.Warn(message, "listener", p.AddrPort(), "error", errno)
 		}
-		if short := errno == syscall.EMFILE || errno == syscall.ENFILE; !short || !p.lobby.EvictOldest() {
+		if freed == 0 {
 			time.Sleep(acceptPause)
 		}
 	}
+}
+
+// checkDescriptor leaves some for sockets towards WireGuard, which a
+// connection is of no use without.
+func checkDescriptor(conn net.Conn) (err error) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		if raw, _ := tcp.SyscallConn(); raw != nil {
+			_ = raw.Control(func(fd uintptr) { err = descriptors.Check(fd, 2*descriptors.Reserve) })
+		}
+	}
+	return err
 }
 
 // AddrPort returns the address that the port is bound to, if that is an IP address.

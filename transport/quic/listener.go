@@ -41,6 +41,9 @@ type ListenOptions struct {
 	CertFile, KeyFile string
 	// Token is the bearer token that clients must present, if set.
 	Token string
+	// Secrets, if there is no Token, require the [transport.Secret.Token] of
+	// any one of them. The listener is a [transport.SecretUser].
+	Secrets []transport.Secret
 	// Site is what everyone else sees: a folder to serve, or an http or https
 	// URL to reverse-proxy. By default they get 404.
 	Site string
@@ -55,7 +58,7 @@ type ListenOptions struct {
 // ignores the target that a client names.
 func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	l := &listener{pathMTU: cmp.Or(o.PathMTU, transport.DefaultPathMTU)}
-	if l.token, err = web.ParseToken(o.Token); err != nil {
+	if l.Gate, err = web.NewGate(o.Token, o.Secrets); err != nil {
 		return nil, err
 	}
 	if l.site, err = web.Site(o.Site, o.Logger); err != nil {
@@ -104,7 +107,7 @@ func resetKey(config *tls.Config, addr netip.AddrPort) (*quicgo.StatelessResetKe
 }
 
 type listener struct {
-	token   web.Token
+	*web.Gate
 	site    http.Handler
 	pathMTU int
 
@@ -197,7 +200,11 @@ func (v *visitor) serve() {
 }
 
 func (v *visitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !v.listener.token.Admits(r) || r.Method != http.MethodConnect || r.Proto != protocol || !strings.HasPrefix(r.URL.Path, pathPrefix) {
+	pass, token := v.listener.Check(r)
+	if connect := r.Method == http.MethodConnect && r.Proto == protocol; !token || !connect || !strings.HasPrefix(r.URL.Path, pathPrefix) {
+		if connect {
+			v.listener.Reject()
+		}
 		v.listener.site.ServeHTTP(w, r)
 		return
 	}
@@ -213,5 +220,6 @@ func (v *visitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	stream := w.(http3.HTTPStreamer).HTTPStream()
 	t := newTunnel(v.conn, stream.StreamID(), v.listener.pathMTU)
 	go t.watch(stream)
+	defer pass.OnRevoke(func() { hangUp(v.conn) })()
 	v.guest.Serve(t, v.accept)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -132,6 +133,12 @@ func (t *tunnel) collect(received chan<- []byte) {
 			}
 		}
 	}
+}
+
+// RemoteAddr serves [transport.RemoteAddresser].
+func (t *tunnel) RemoteAddr() netip.AddrPort {
+	addr, _ := netip.ParseAddrPort(t.conn.RemoteAddr().String())
+	return addr
 }
 
 // Dropped serves [transport.DropCounter].

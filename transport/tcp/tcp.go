@@ -7,6 +7,7 @@ package tcp
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/stream"
@@ -32,11 +33,17 @@ func dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTranspor
 	return stream.Client(conn, d.Endpoint, stream.Overhead), nil
 }
 
-// Listen listens on a "host:port" address, where the host may be empty. It logs nothing.
-func Listen(address string) (transport.Listener, error) {
+// ListenOptions configure a listener. All may be left out.
+type ListenOptions struct {
+	// Logger, if set, takes messages. None names a client.
+	Logger *slog.Logger
+}
+
+// Listen listens on a "host:port" address, where the host may be empty.
+func Listen(address string, o ListenOptions) (transport.Listener, error) {
 	l, err := stream.ListenTCP(address)
 	if err != nil {
 		return nil, err
 	}
-	return stream.Listen(l, nil), nil
+	return stream.Listen(l, o.Logger), nil
 }

@@ -37,7 +37,7 @@ func dial(t *testing.T, address string) net.Conn {
 }
 
 func TestConformance(t *testing.T) {
-	transporttest.Run(t, transporttest.Subject{Listen: tcp.Listen, Candidate: tcp.Candidate})
+	transporttest.Run(t, transporttest.Subject{Listen: listenTCP, Candidate: tcp.Candidate})
 }
 
 func TestClientBytes(t *testing.T) {
@@ -61,7 +61,7 @@ func TestClientBytes(t *testing.T) {
 // Junk of any length meets neither an answer nor a close: the same connection
 // is still served afterwards.
 func TestListenerBytesAfterJunk(t *testing.T) {
-	conn := dial(t, echotest.Serve(t, must(tcp.Listen("127.0.0.1:0"))))
+	conn := dial(t, echotest.Serve(t, must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{}))))
 	random := rand.NewChaCha8([32]byte{})
 	for _, size := range []int{0, 1, 48, 700, 0xffff} {
 		junk := make([]byte, size)
@@ -81,7 +81,7 @@ func TestListenerBytesAfterJunk(t *testing.T) {
 }
 
 func TestStrangersLockNobodyOut(t *testing.T) {
-	address := echotest.Serve(t, must(tcp.Listen("127.0.0.1:0")))
+	address := echotest.Serve(t, must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{})))
 	early := echotest.Dial(t, tcp.Candidate(address))
 	early.Check(32, 32) // the second finds it accepted
 	oldest := dial(t, address)
@@ -93,4 +93,8 @@ func TestStrangersLockNobodyOut(t *testing.T) {
 	}
 	echotest.Dial(t, tcp.Candidate(address)).Check(32, 0xffff)
 	early.Check(32)
+}
+
+func listenTCP(address string) (transport.Listener, error) {
+	return tcp.Listen(address, tcp.ListenOptions{})
 }

@@ -39,8 +39,8 @@ func TestSpecifiedVectors(t *testing.T) {
 	blocks := readVectors(t)
 	secret := transport.Secret(blocks[0]["secret"])
 	for _, purpose := range []string{"up header", "up seal", "down header", "down seal"} {
-		if key, err := deriveKey(secret, purpose); err != nil || !bytes.Equal(key, blocks[0][purpose]) {
-			t.Errorf("the %s key is %x, %v", purpose, key, err)
+		if key := deriveKey(secret, purpose); !bytes.Equal(key, blocks[0][purpose]) {
+			t.Errorf("the %s key is %x", purpose, key)
 		}
 	}
 	for i, v := range blocks[1:] {

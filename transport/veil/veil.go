@@ -17,11 +17,15 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/wgmux/wgmux/transport"
+)
+
+var (
+	errNoSecret = errors.New(`veil needs a secret that both ends share; make one with "wg genpsk"`)
+	errRevoked  = errors.New("the secret was revoked")
 )
 
 // Candidate returns a candidate that speaks veil to a "host:port" address.
@@ -34,31 +38,18 @@ func Candidate(address string, secret transport.Secret) transport.Candidate {
 	return transport.UDPCandidate("veil://"+address, address, 0, codec)
 }
 
-// Listen serves veil on a "host:port" address. The secret must not be zero.
-func Listen(address string, secret transport.Secret) (transport.Listener, error) {
-	_, codec, err := Codecs(secret)
-	if err != nil {
-		return nil, err
-	}
-	return transport.ListenUDP(address, codec)
-}
-
 // Codecs returns both ends of veil, for callers that do their own I/O.
 func Codecs(secret transport.Secret) (clientEnd, serverEnd transport.CodecMaker, err error) {
 	if secret == (transport.Secret{}) {
-		return nil, nil, errors.New(`veil needs a secret that both ends share; make one with "wg genpsk"`)
+		return nil, nil, errNoSecret
 	}
-	up, upErr := newKeys(secret, "up")
-	down, downErr := newKeys(secret, "down")
-	if err := errors.Join(upErr, downErr); err != nil {
-		return nil, nil, fmt.Errorf("veil: %w", err)
-	}
+	pair := newKeyPair(secret)
 	end := func(send, receive *keys) transport.CodecMaker {
 		return func(transport.Wire) (transport.Codec, error) {
 			return &codec{encoder{keys: send}, decoder{keys: receive}}, nil
 		}
 	}
-	return end(up, down), end(down, up), nil
+	return end(pair.up, pair.down), end(pair.down, pair.up), nil
 }
 
 // keys are the ciphers of one direction. All flows share them.
@@ -67,18 +58,21 @@ type keys struct {
 	seal   cipher.AEAD
 }
 
-func newKeys(secret transport.Secret, direction string) (*keys, error) {
-	headerKey, headerErr := deriveKey(secret, direction+" header")
-	sealKey, sealErr := deriveKey(secret, direction+" seal")
-	if err := errors.Join(headerErr, sealErr); err != nil {
-		return nil, err
-	}
-	header, headerErr := aes.NewCipher(headerKey)
-	// Every client uses the same key for years, which is too long for 96-bit random nonces.
-	seal, sealErr := chacha20poly1305.NewX(sealKey)
-	return &keys{header, seal}, errors.Join(headerErr, sealErr)
+type keyPair struct{ up, down *keys }
+
+func newKeyPair(secret transport.Secret) keyPair {
+	return keyPair{newKeys(secret, "up"), newKeys(secret, "down")}
 }
 
-func deriveKey(secret transport.Secret, purpose string) ([]byte, error) {
-	return hkdf.Key(sha256.New, secret[:], nil, "wgmux veil 1 "+purpose, 32)
+// newKeys ignores errors, which only sizes can cause, and those are constant.
+func newKeys(secret transport.Secret, direction string) *keys {
+	header, _ := aes.NewCipher(deriveKey(secret, direction+" header"))
+	// Every client uses the same key for years, which is too long for 96-bit random nonces.
+	seal, _ := chacha20poly1305.NewX(deriveKey(secret, direction+" seal"))
+	return &keys{header, seal}
+}
+
+func deriveKey(secret transport.Secret, purpose string) []byte {
+	key, _ := hkdf.Key(sha256.New, secret[:], nil, "wgmux veil 1 "+purpose, 32)
+	return key
 }

@@ -26,6 +26,9 @@ type ListenOptions struct {
 	CertFile, KeyFile string
 	// Token is the bearer token that clients must present, if set.
 	Token string
+	// Secrets, if there is no Token, require the [transport.Secret.Token] of
+	// any one of them. The listener is a [transport.SecretUser].
+	Secrets []transport.Secret
 	// Site is what everyone else sees: a folder to serve, or an http or https
 	// URL to reverse-proxy. By default they get 404.
 	Site string
@@ -41,7 +44,7 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	if l.path, err = parsePath(o.Path); err != nil {
 		return nil, err
 	}
-	if l.token, err = web.ParseToken(o.Token); err != nil {
+	if l.Gate, err = web.NewGate(o.Token, o.Secrets); err != nil {
 		return nil, err
 	}
 	if l.site, err = web.Site(o.Site, o.Logger); err != nil {
@@ -64,11 +67,11 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 }
 
 type listener struct {
-	port  *stream.Port
-	tls   *tls.Config // nil for none
-	path  string
-	token web.Token
-	site  http.Handler
+	*web.Gate
+	port *stream.Port
+	tls  *tls.Config // nil for none
+	path string
+	site http.Handler
 }
 
 // socketKey finds a request's *stream.Socket in its context.
@@ -102,8 +105,12 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 
 func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transport.Acceptor) {
 	// Both are checked, so that timing does not tell which was wrong.
-	path, token := web.Equal(r.URL.Path, l.path), l.token.Admits(r)
-	if !path || !token || !httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket") {
+	path := web.Equal(r.URL.Path, l.path)
+	pass, token := l.Check(r)
+	if upgrade := httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket"); !path || !token || !upgrade {
+		if upgrade {
+			l.Reject()
+		}
 		l.site.ServeHTTP(w, r)
 		return
 	}
@@ -111,5 +118,7 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 	if err != nil {
 		return // Accept has answered
 	}
-	r.Context().Value(socketKey{}).(*stream.Socket).Serve(newMessages(conn), accept)
+	socket := r.Context().Value(socketKey{}).(*stream.Socket)
+	defer pass.OnRevoke(func() { socket.Close() })()
+	socket.Serve(newMessages(conn), accept)
 }

@@ -68,7 +68,7 @@ func TestCarriesATunnel(t *testing.T) {
 	eachPlain(t, func(t *testing.T, m *Module, config []byte) {
 		tunnel(t, subject(t, m, config), subject(t, m, config))
 		// With no disguise, what is left is the framing of package tcp.
-		tunnel(t, subject(t, m, nil), transporttest.Subject{Listen: tcp.Listen})
+		tunnel(t, subject(t, m, nil), transporttest.Subject{Listen: listenTCP})
 	})
 }
 
@@ -233,4 +233,8 @@ func TestWriteFailsOnceThePeerIsGone(t *testing.T) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("writes went on into nothing")
 	}
+}
+
+func listenTCP(address string) (transport.Listener, error) {
+	return tcp.Listen(address, tcp.ListenOptions{})
 }
