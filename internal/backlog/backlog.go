@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -28,7 +29,7 @@ const (
 	maxAge = time.Second
 
 	// 2 MiB is 4 ms at 4 Gbit/s: enough to outlast a time slice.
-	maxBulk   = 2 << 20
+	maxBulk   = 2 << 20 / edition.Slower
 	maxUrgent = 64 << 10
 
 	// What has been taken can no longer be dropped, so a slow path gets little

@@ -3,6 +3,9 @@
 package cli
 
 import (
+	"os"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/edition"
@@ -10,6 +13,14 @@ import (
 )
 
 const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics and no demo.`
+
+// Routers are short of memory. The data path makes no garbage, so collecting
+// early costs little.
+func init() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+}
 
 func demoCommand() *cobra.Command   { return leftOut("demo") }
 func moduleCommand() *cobra.Command { return leftOut("module") }

@@ -23,6 +23,9 @@ var goodURLs = map[string]string{
 
 func TestParseURL(t *testing.T) {
 	for raw, want := range goodURLs {
+		if strings.HasPrefix(raw, "wasm:") && !HasScheme("wasm") {
+			continue
+		}
 		l, err := parseURL(raw)
 		if err != nil {
 			t.Errorf("%q: %v", raw, err)

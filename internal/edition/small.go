@@ -4,3 +4,6 @@ package edition
 
 // Small is whether this is the small build.
 const Small = true
+
+// Slower divides the buffers that are sized for a server's rates.
+const Slower = 8

@@ -9,20 +9,22 @@ import (
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
-	"golang.org/x/net/idna"
 )
 
 var (
+	errNotName   = errors.New("not a host name")
 	errUnrelated = errors.New("the reply is malformed or for another question")
 	errTruncated = errors.New("the reply is truncated")
 )
 
 // canonical returns a name in lower-case ASCII, without a final dot.
 func canonical(host string) (string, error) {
-	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
-	name, err := profile.ToASCII(strings.TrimSuffix(host, "."))
-	if err != nil || strings.HasSuffix(name, ".") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-		return "", errors.New("not a host name")
+	name, err := toASCII(strings.TrimSuffix(host, "."))
+	if err != nil {
+		return "", err
+	}
+	if strings.HasSuffix(name, ".") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+		return "", errNotName
 	}
 	return name, nil
 }

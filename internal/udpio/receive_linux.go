@@ -10,10 +10,13 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 const (
-	slots = 32
+	// Buffers further on grow to hold what one read brings.
+	slots = 32 / edition.Slower
 	// The excess keeps the slots' first bytes out of each other's cache sets.
 	slotSize = maxDatagram + 1 + 192
 )

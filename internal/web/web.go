@@ -11,8 +11,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 )
 
 // MaxHeaderBytes limits the header of a request or response.
@@ -31,11 +29,11 @@ func Names(address, serverName, host, defaultPort string) (_, _ string, err erro
 		return "", "", fmt.Errorf("the address %q has no host", address)
 	}
 	serverName = cmp.Or(serverName, addressHost)
-	if !httpguts.ValidHostHeader(serverName) || strings.Contains(serverName, ":") && net.ParseIP(serverName) == nil {
+	if !validHost(serverName) || strings.Contains(serverName, ":") && net.ParseIP(serverName) == nil {
 		return "", "", fmt.Errorf("%q is not a server name: want an ASCII host name with no port", serverName)
 	}
 	host = cmp.Or(host, strings.TrimSuffix(net.JoinHostPort(serverName, port), ":"+defaultPort))
-	if !httpguts.ValidHostHeader(host) {
+	if !validHost(host) {
 		return "", "", fmt.Errorf("%q cannot be sent as Host: want an ASCII host name, perhaps with a port", host)
 	}
 	return serverName, host, nil
@@ -76,4 +74,22 @@ func Equal(guess, secret string) bool {
 // Status names a status code. The server's own wording could be anything.
 func Status(code int) string {
 	return strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
+}
+
+// The next two are in package httpguts too, which would link IDNA's tables.
+
+// validHost reports whether s has only the bytes of a host and port (RFC 3986, 3.2.2).
+func validHost(s string) bool {
+	return strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&'()*+,;=%:[]") == ""
+}
+
+// AsksUpgrade reports whether r's Upgrade headers list a protocol.
+func AsksUpgrade(r *http.Request, protocol string) bool {
+	for item := range strings.SplitSeq(strings.Join(r.Header["Upgrade"], ","), ",") {
+		// The lengths differ if Unicode's folding has made the match.
+		if item = strings.Trim(item, " \t"); len(item) == len(protocol) && strings.EqualFold(item, protocol) {
+			return true
+		}
+	}
+	return false
 }

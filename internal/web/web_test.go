@@ -91,3 +91,14 @@ func TestSite(t *testing.T) {
 		}
 	}
 }
+
+func TestAsksUpgrade(t *testing.T) {
+	for lines, want := range map[string]bool{
+		"websocket": true, "h2c,\tWebSocket ": true, "h2c\nwebsocket": true,
+		"": false, "websockets": false, "web socket": false, "websoc\u212aet": false,
+	} {
+		if AsksUpgrade(&http.Request{Header: http.Header{"Upgrade": strings.Split(lines, "\n")}}, "websocket") != want {
+			t.Errorf("%q: want %v", lines, want)
+		}
+	}
+}

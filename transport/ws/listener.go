@@ -10,8 +10,8 @@ import (
 	"net/netip"
 
 	"github.com/coder/websocket"
-	"golang.org/x/net/http/httpguts"
 
+	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/stream"
 	"github.com/wgmux/wgmux/internal/tlsconf"
 	"github.com/wgmux/wgmux/internal/web"
@@ -97,6 +97,10 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 			return context.WithValue(ctx, socketKey{}, conn)
 		},
 	}
+	if edition.Small { // it may lack HTTP/2, which net/http would announce all the same
+		server.Protocols = new(http.Protocols)
+		server.Protocols.SetHTTP1(true)
+	}
 	if l.tls == nil {
 		return server.Serve(l.port)
 	}
@@ -107,7 +111,7 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 	// Both are checked, so that timing does not tell which was wrong.
 	path := web.Equal(r.URL.Path, l.path)
 	pass, token := l.Check(r)
-	if upgrade := httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket"); !path || !token || !upgrade {
+	if upgrade := web.AsksUpgrade(r, "websocket"); !path || !token || !upgrade {
 		if upgrade {
 			l.Reject()
 		}
