@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -13,10 +15,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 )
 
 const controlHelp = "the Unix socket at which \"wgmux status\" asks (`PATH`; default: /run/wgmux/control.sock for root)"
+
+const statusTimeout = 5 * time.Second
 
 func defaultControl() string {
 	dir := "/run"
@@ -27,9 +32,41 @@ func defaultControl() string {
 	return filepath.Join(dir, "wgmux", "control.sock")
 }
 
-// serveStatus answers on the control socket until stop is called. The default
+// publish opens the control socket, and the metrics if they are wanted. A
+// relay has no doctor.
+func (c *commonFlags) publish(log *slog.Logger, status func() report, doctor http.HandlerFunc) (stop func(), err error) {
+	stopMetrics := func() {}
+	if c.metrics != "" {
+		if stopMetrics, err = serveMetrics(c.metrics, log, status); err != nil {
+			return nil, err
+		}
+	}
+	routes := statusRoutes(status)
+	if doctor != nil {
+		routes.Handle("POST /doctor", doctor)
+	}
+	stopControl, err := serveControl(c.control, log, routes)
+	if err != nil {
+		stopMetrics()
+		return nil, err
+	}
+	return func() {
+		stopControl()
+		stopMetrics()
+	}, nil
+}
+
+func statusRoutes(status func() report) *http.ServeMux {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(status()) // the asker sees a failure
+	})
+	return routes
+}
+
+// serveControl answers on the control socket until stop is called. The default
 // socket is a convenience, so failing to get it only warns.
-func serveStatus(path string, log *slog.Logger, status func() report) (stop func(), err error) {
+func serveControl(path string, log *slog.Logger, routes http.Handler) (stop func(), err error) {
 	listener, err := listenControl(cmp.Or(path, defaultControl()))
 	if err != nil && path == "" {
 		log.Warn(`"wgmux status" will not reach this process; give it a --control PATH`, "error", err)
@@ -38,11 +75,7 @@ func serveStatus(path string, log *slog.Logger, status func() report) (stop func
 	if err != nil {
 		return nil, fmt.Errorf("--control: %w; choose another path", err)
 	}
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(status()) // the asker sees a failure
-	})
-	server := &http.Server{Handler: routes, ReadTimeout: 5 * time.Second, WriteTimeout: 5 * time.Second}
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: statusTimeout, IdleTimeout: statusTimeout}
 	go func() { _ = server.Serve(listener) }()
 	return func() {
 		server.Close()
@@ -51,17 +84,23 @@ func serveStatus(path string, log *slog.Logger, status func() report) (stop func
 }
 
 func listenControl(path string) (net.Listener, error) {
+	if strings.HasPrefix(path, "@") {
+		return nil, errors.New("a name that starts with @ is an abstract socket, which every user could reach")
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
-		if other, err := net.Dial("unix", path); err == nil {
+		switch other, err := net.Dial("unix", path); {
+		case err == nil:
 			other.Close()
 			return nil, fmt.Errorf("another process answers at %s", path)
+		case errors.Is(err, fs.ErrPermission):
+			return nil, fmt.Errorf("%s belongs to another user", path)
 		}
 		os.Remove(path) // left by a crash
 	}
-	listener, err := net.Listen("unix", path)
+	listener, err := (&net.ListenConfig{Control: bornPrivate}).Listen(context.Background(), "unix", path)
 	if err != nil {
 		return nil, err
 	}
@@ -72,22 +111,40 @@ func listenControl(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-func askStatus(path string) (r report, err error) {
-	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
-		},
-	}}
-	response, err := client.Get("http://wgmux/status")
+var errNobody = errors.New("no wgmux answers")
+
+func askStatus(ctx context.Context, path string) (report, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	return ask[report](ctx, path, http.MethodGet, "/status")
+}
+
+// ask makes one request of the control socket at path.
+func ask[Answer any](ctx context.Context, path, method, target string) (answer Answer, err error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return r, fmt.Errorf("%s belongs to another user; ask as that user", path)
+		return answer, fmt.Errorf("%s belongs to another user; ask as that user", path)
 	case err != nil:
-		return r, fmt.Errorf("no wgmux answers at %s; start one, or name its socket with --control", path)
+		return answer, fmt.Errorf("%w at %s; start one, or name its socket with --control", errNobody, path)
+	}
+	defer conn.Close()
+	request, err := http.NewRequestWithContext(ctx, method, "http://wgmux"+target, nil)
+	if err != nil {
+		return answer, err
+	}
+	once := http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	response, err := once.RoundTrip(request)
+	if err != nil {
+		return answer, fmt.Errorf("asking at %s: %w", path, err)
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&r); err != nil {
-		return r, fmt.Errorf("reading the answer from %s: %w", path, err)
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return answer, fmt.Errorf("asking at %s: %s", path, bytes.TrimSpace(reason))
 	}
-	return r, nil
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("reading the answer from %s: %w", path, err)
+	}
+	return answer, nil
 }

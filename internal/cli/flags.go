@@ -29,6 +29,7 @@ type commonFlags struct {
 	pathMTU       int
 	stateDir      string
 	control       string
+	metrics       string
 	verbose       bool
 }
 
@@ -44,6 +45,7 @@ func (c *commonFlags) register(cmd *cobra.Command) {
 	f.IntVar(&c.pathMTU, "path-mtu", transport.DefaultPathMTU, "the largest IP packet that the network carries, in `BYTES`")
 	f.StringVar(&c.stateDir, "state-dir", "", "keep offers, DNS answers and compiled modules in this `DIR`")
 	f.StringVar(&c.control, "control", "", controlHelp)
+	f.StringVar(&c.metrics, "metrics", "", "serve Prometheus metrics at http://`ADDR`/metrics; without a host, on 127.0.0.1")
 	f.BoolVarP(&c.verbose, "verbose", "v", false, "log each try")
 }
 

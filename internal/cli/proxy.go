@@ -59,7 +59,7 @@ func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *clien
 	defer cl.Close()
 	cl.offers.Start()
 	defer cl.offers.Close()
-	stop, err := serveStatus(c.control, cl.Logger, cl.report)
+	stop, err := c.publish(cl.Logger, cl.report, nil)
 	if err != nil {
 		return err
 	}

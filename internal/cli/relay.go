@@ -86,7 +86,7 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	if err := s.apply(settings); err != nil {
 		return err
 	}
-	stop, err := serveStatus(f.control, env.Logger, s.report)
+	stop, err := f.publish(env.Logger, s.report, nil)
 	if err != nil {
 		return err
 	}

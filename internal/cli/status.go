@@ -1,134 +1,111 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
+	"os"
+	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/wgmux/wgmux/internal/offers"
-	"github.com/wgmux/wgmux/multiplexer"
-	"github.com/wgmux/wgmux/transport/relay"
 )
 
-// A report is the output of "status --json". Fields may be added, but never
-// renamed or removed.
-type report struct {
-	State       multiplexer.State `json:"state"`
-	Selected    string            `json:"selected"`
-	Endpoint    string            `json:"endpoint,omitempty"`
-	RoundTripMS float64           `json:"round_trip_ms,omitempty"`
-	MTU         int               `json:"mtu"`
-	Candidates  []candidateReport `json:"candidates"`
-	Offers      []offers.Status   `json:"offers,omitempty"`
-	Commits     uint64            `json:"commits"`
-	Dropped     uint64            `json:"dropped"`
-	Oversize    uint64            `json:"oversize"`
-	Warnings    []string          `json:"warnings,omitempty"`
-	Relay       *relayDetails     `json:"relay,omitempty"`
-}
-
-type candidateReport struct {
-	Name  string            `json:"name"`
-	State multiplexer.State `json:"state"`
-	Error string            `json:"error,omitempty"`
-}
-
-type relayDetails struct {
-	Listeners []string       `json:"listeners"`
-	Offers    []string       `json:"offers,omitempty"`
-	Secrets   []secretReport `json:"secrets,omitempty"`
-	// Rejected is what each listener has turned away itself.
-	Rejected map[string]uint64 `json:"rejected"`
-	relay.Stats
-}
-
-func (c *client) report() report {
-	s := c.status()
-	r := report{
-		State: s.State, Selected: s.Selected, RoundTripMS: float64(s.RoundTrip.Microseconds()) / 1000, MTU: s.MTU,
-		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize, Warnings: c.host.warnings(), Offers: c.offers.Status(),
-	}
-	if s.Selected != "" {
-		r.Endpoint = s.Endpoint.String()
-	}
-	for _, candidate := range s.Candidates {
-		r.Candidates = append(r.Candidates, candidateReport(candidate))
-	}
-	return r
-}
-
-func (s *server) report() report {
-	details := s.details()
-	state := multiplexer.Idle
-	if details.Clients > details.Unanswered {
-		state = multiplexer.Connected
-	}
-	return report{State: state, Candidates: []candidateReport{}, Relay: &details}
-}
+const watchInterval = 500 * time.Millisecond
 
 func statusCommand() *cobra.Command {
 	var control string
-	var asJSON bool
+	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show what a running proxy, tunnel or relay is doing",
+		Short: "Show what a running client or relay is doing",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			r, err := askStatus(cmp.Or(control, defaultControl()))
-			if err != nil {
+			path, out := cmp.Or(control, defaultControl()), cmd.OutOrStdout()
+			r, err := askStatus(cmd.Context(), path)
+			switch {
+			case err != nil:
 				return err
+			case watch:
+				w := watcher{out: out, errors: cmd.ErrOrStderr(), asJSON: asJSON, redraw: !asJSON && canRedraw(out)}
+				return w.watch(cmd.Context(), path, r)
+			case asJSON:
+				return printJSON(out, r)
 			}
-			if !asJSON {
-				return r.print(cmd.OutOrStdout())
-			}
-			out := json.NewEncoder(cmd.OutOrStdout())
-			out.SetIndent("", "  ")
-			return out.Encode(r)
+			return r.print(out)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change, until interrupted")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON; with --watch, one object a line")
 	cmd.Flags().StringVar(&control, "control", "", controlHelp)
 	return cmd
 }
 
-func (r report) print(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if s := r.Relay; s != nil {
-		fmt.Fprintf(w, "listening:\t%s\n", strings.Join(s.Listeners, ", "))
-		if len(s.Offers) > 0 {
-			fmt.Fprintf(w, "offering:\t%s\n", strings.Join(s.Offers, ", "))
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// canRedraw leaves out Windows, whose consoles may not know escape sequences.
+func canRedraw(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	if !ok || runtime.GOOS == "windows" || os.Getenv("TERM") == "dumb" {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+// A watcher shows each change of a status, and outlasts a restart of the process.
+type watcher struct {
+	out, errors    io.Writer
+	asJSON, redraw bool
+	last           string
+}
+
+func (w *watcher) watch(ctx context.Context, path string, r report) error {
+	var failure error
+	for ctx.Err() == nil {
+		if err := w.show(r, failure); err != nil {
+			return err
 		}
-		fmt.Fprintf(w, "clients:\t%d (%d with the secret, %d unanswered by WireGuard)\n", s.Clients, s.Sessions, s.Unanswered)
-		fmt.Fprintf(w, "ignored:\t%d junk, %d replayed, %d for lack of room\n", s.Junk, s.Replayed, s.Refused)
-		fmt.Fprintf(w, "WireGuard unreachable:\t%d times\n", s.Unreachable)
-		return w.Flush()
+		select {
+		case <-ctx.Done():
+		case <-time.After(watchInterval):
+			r, failure = askStatus(ctx, path)
+		}
 	}
-	fmt.Fprintf(w, "state:\t%s\n", r.State)
-	if r.Selected != "" {
-		fmt.Fprintf(w, "selected:\t%s (%s)\n", r.Selected, r.Endpoint)
+	return nil
+}
+
+func (w *watcher) show(r report, failure error) (err error) {
+	var text bytes.Buffer
+	out := w.out
+	switch {
+	case failure != nil:
+		out = w.errors
+		fmt.Fprintln(&text, "wgmux:", failure)
+	case w.asJSON:
+		err = json.NewEncoder(&text).Encode(r)
+	default:
+		err = r.print(&text)
 	}
-	if r.RoundTripMS > 0 {
-		fmt.Fprintf(w, "round trip:\t%.1f ms\n", r.RoundTripMS)
+	if err != nil || text.String() == w.last {
+		return err
 	}
-	fmt.Fprintf(w, "mtu:\t%d\n", r.MTU)
-	fmt.Fprintf(w, "packets:\t%d dropped, %d oversize\n", r.Dropped, r.Oversize)
-	for _, warning := range r.Warnings {
-		fmt.Fprintf(w, "warning:\t%s\n", warning)
+	w.last = text.String()
+	const home, eraseBelow = "\x1b[H", "\x1b[J"
+	switch now := time.Now().Format(time.TimeOnly); {
+	case w.asJSON:
+		_, err = text.WriteTo(out)
+	case w.redraw:
+		_, err = fmt.Fprintf(out, "%slast change at %s\n%s", home+eraseBelow, now, &text)
+	default:
+		_, err = fmt.Fprintf(out, "-- %s\n%s\n", now, &text)
 	}
-	fmt.Fprint(w, "\nCANDIDATE\tSTATE\n")
-	for _, c := range r.Candidates {
-		fmt.Fprintf(w, "%s\t%s\n", c.Name, strings.TrimSuffix(string(c.State)+": "+c.Error, ": "))
-	}
-	if len(r.Offers) > 0 {
-		fmt.Fprint(w, "\nOFFER\tSTATE\n")
-	}
-	for _, o := range r.Offers {
-		fmt.Fprintf(w, "%s\t%s\n", o.Name, strings.TrimSuffix(string(o.State)+": "+o.Reason, ": "))
-	}
-	return w.Flush()
+	return err
 }

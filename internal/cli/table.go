@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wgmux/wgmux/internal/table"
+	"github.com/wgmux/wgmux/multiplexer"
+)
+
+// stateNotes explain the states that have no error to show.
+var stateNotes = map[multiplexer.State]string{
+	multiplexer.Silent: "had not answered when another did",
+	multiplexer.Cut:    "carried the tunnel, and died young",
+}
+
+func (r report) print(out io.Writer) error {
+	var t table.Table
+	if r.Relay != nil {
+		r.Relay.describe(&t)
+	} else {
+		r.describe(&t)
+	}
+	return t.Print(out)
+}
+
+func (r report) describe(t *table.Table) {
+	t.Row("state:", string(r.State))
+	if r.Selected != "" {
+		t.Row("selected:", fmt.Sprintf("%s (%s)", r.Selected, r.Endpoint))
+	}
+	if r.RoundTripMS > 0 {
+		t.Row("round trip:", fmt.Sprintf("%.1f ms", r.RoundTripMS))
+	}
+	if r.Commits > 1 {
+		t.Row("moves:", fmt.Sprint(r.Commits-1))
+	}
+	t.Row("mtu:", fmt.Sprint(r.MTU))
+	t.Row("packets:", fmt.Sprintf("%d dropped, %d oversize", r.Dropped, r.Oversize))
+	for _, warning := range r.Warnings {
+		t.Row("warning:", warning)
+	}
+
+	t.Section("CANDIDATE", "STATE", "NOTE")
+	for _, c := range r.Candidates {
+		note := c.Error
+		if note == "" {
+			note = stateNotes[c.State]
+		}
+		t.Row(c.Name, string(c.State), note)
+	}
+	if len(r.Offers) > 0 {
+		t.Section("OFFER", "STATE", "NOTE")
+	}
+	for _, o := range r.Offers {
+		t.Row(o.Name, string(o.State), o.Reason)
+	}
+}
+
+func (s *relayDetails) describe(t *table.Table) {
+	t.Row("listening:", strings.Join(s.Listeners, ", "))
+	if len(s.Offers) > 0 {
+		t.Row("offering:", strings.Join(s.Offers, ", "))
+	}
+	t.Row("clients:", fmt.Sprintf("%d (%d with a secret, %d unanswered by WireGuard)", s.Clients, s.Sessions, s.Unanswered))
+	for _, secret := range s.Secrets {
+		t.Row("secret:", fmt.Sprintf("%s (%d sessions)", secret.File, secret.Sessions))
+	}
+	t.Section("COUNTER", "VALUE", "COUNTS")
+	for _, c := range s.counters() {
+		t.Row(c.name, fmt.Sprint(c.value), c.help)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Rejected)) {
+		t.Row("rejected", fmt.Sprint(s.Rejected[name]), "turned away by "+name)
+	}
+}
