@@ -61,7 +61,7 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
-		statusCommand(), downCommand(), moduleCommand(), versionCommand())
+		statusCommand(), doctorCommand(), downCommand(), moduleCommand(), versionCommand())
 	addCompletion(root)
 	addHelp(root)
 	return root

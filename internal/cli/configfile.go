@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,14 +48,14 @@ type configFile struct {
 }
 
 func (c *configFile) apply(file *ini.File) error {
-	found := false
+	found, own := false, c.section(file)
 	for _, s := range file.Sections {
 		switch name := strings.ToLower(s.Name); {
 		case name == "interface" || name == "peer":
 			return s.Errorf("this is WireGuard's own config; give it to --wireguard")
 		case !slices.Contains([]string{"", "proxy", "tunnel", "relay"}, name):
 			return s.Errorf("unknown section; write [Proxy], [Tunnel] or [Relay]")
-		case name != "" && name != c.cmd.Name():
+		case name != "" && name != own:
 			continue
 		}
 		for _, e := range s.Entries {
@@ -65,9 +66,23 @@ func (c *configFile) apply(file *ini.File) error {
 		}
 	}
 	if !found {
-		return fmt.Errorf("%s has no settings for this command; put them under [%s]", c.path, keyOf(c.cmd.Name()))
+		return fmt.Errorf("%s has no settings for this command; put them under [%s]", c.path, keyOf(own))
 	}
 	return nil
+}
+
+// otherSections is the annotation of a command that reads another's settings.
+const otherSections = "sections"
+
+// section returns the name of the one that the command reads.
+func (c *configFile) section(file *ini.File) string {
+	names := strings.Fields(cmp.Or(c.cmd.Annotations[otherSections], c.cmd.Name()))
+	for _, s := range file.Sections {
+		if name := strings.ToLower(s.Name); slices.Contains(names, name) {
+			return name
+		}
+	}
+	return names[0]
 }
 
 func (c *configFile) set(e ini.Entry) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wgmux/wgmux/bypass"
@@ -35,6 +36,7 @@ type host struct {
 	firewall *firewall.Shared
 	wall     *nftables.KillSwitch
 	recheck  *time.Timer
+	opened   atomic.Bool // those above are set
 
 	mu       sync.Mutex
 	mark     uint32
@@ -63,6 +65,7 @@ func (h *host) open(ctx context.Context) (err error) {
 		h.logWarnings()
 	})
 	h.setMark(h.fixedMark)
+	h.opened.Store(true)
 	// The multiplexer has a watcher too, and reports a failure to watch.
 	go func() { _ = netwatch.Watch(ctx, func() { h.recheck.Reset(settle) }) }()
 	return nil
@@ -169,23 +172,36 @@ func (h *host) warnings() []string {
 
 func (h *host) loop() string {
 	h.mu.Lock()
-	allowed, mark := h.allowed, h.mark
+	allowed := h.allowed
 	h.mu.Unlock()
 	for _, e := range allowed {
 		pinned := slices.ContainsFunc(h.client.offers.Candidates(), func(c transport.Candidate) bool {
 			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
 		})
-		device, err := routecheck.Device(e, mark)
-		if pinned || err != nil || device != h.tunnel && (h.tunnel != "" || !routecheck.IsWireGuard(device)) {
-			continue
+		if loop := h.loopTo(e); loop != "" && !pinned {
+			return loop
 		}
-		fix := "set FwMark in WireGuard's config, and give the same number to --fwmark"
-		if mark != 0 {
-			fix = fmt.Sprintf("use AllowedIPs = 0.0.0.0/0 with FwMark = %d, or route that address around the tunnel", mark)
-		}
-		return fmt.Sprintf("routing loop: packets to %v enter the tunnel %s; %s", e.Addr.Addr(), device, fix)
 	}
 	return ""
+}
+
+func (h *host) loopTo(e firewall.Endpoint) string {
+	mark := h.currentMark()
+	device, err := routecheck.Device(e, mark)
+	if err != nil || device != h.tunnel && (h.tunnel != "" || !routecheck.IsWireGuard(device)) {
+		return ""
+	}
+	fix := "set FwMark in WireGuard's config, and give the same number to --fwmark"
+	if mark != 0 {
+		fix = fmt.Sprintf("use AllowedIPs = 0.0.0.0/0 with FwMark = %d, or route that address around the tunnel", mark)
+	}
+	return fmt.Sprintf("routing loop: packets to %v enter the tunnel %s; %s", e.Addr.Addr(), device, fix)
+}
+
+func (h *host) currentMark() uint32 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.mark
 }
 
 // logWarnings logs each warning when it first appears.

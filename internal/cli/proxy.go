@@ -59,7 +59,7 @@ func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *clien
 	defer cl.Close()
 	cl.offers.Start()
 	defer cl.offers.Close()
-	stop, err := c.publish(cl.Logger, cl.report, nil)
+	stop, err := c.publish(cl.Logger, cl.report, cl.serveDoctor(c.wireguard))
 	if err != nil {
 		return err
 	}

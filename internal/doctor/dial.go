@@ -1,0 +1,128 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"strings"
+	"syscall"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// A dial is what was seen of one, from the Dialer's side.
+type dial struct {
+	to   firewall.Endpoint // zero if no dial began
+	loop string
+	tls  bool // a TLS handshake began
+}
+
+var errLoop = errors.New("routing loop")
+
+// examine returns a finding for each of c's addresses.
+func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []Finding) {
+	var seen dial
+	for trial, err := range v.Multiplexer.Trials(ctx, v.watch(c, &seen)) {
+		f := Finding{Name: c.Name, to: seen.to}
+		if seen.to.Addr.IsValid() {
+			f.Endpoint = seen.to.String()
+		}
+		if _, err := netip.ParseAddrPort(c.Address); err != nil {
+			f.Stages.Name = passed
+		}
+		if err != nil {
+			f.dialFailed(seen, err)
+		} else {
+			// A UDP socket is "connected" without a word from the other side.
+			if f.Stages.Connection = unknown; seen.tls || c.Protocol == firewall.TCP {
+				f.Stages.Connection = passed
+			}
+			if seen.tls {
+				f.Stages.TLS = passed
+			}
+			v.newExam(c, trial, &f).run(ctx)
+		}
+		if findings, seen = append(findings, f), (dial{}); ctx.Err() != nil {
+			break
+		}
+	}
+	return findings
+}
+
+// watch returns c with a Dial that reports to seen, and sends nothing into a loop.
+func (v *visit) watch(c transport.Candidate, seen *dial) transport.Candidate {
+	watched := c
+	watched.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+		if seen.to, seen.loop = d.Endpoint, v.Loop(c, d.Endpoint); seen.loop != "" {
+			return nil, errLoop
+		}
+		turn := d.Turn
+		d.Turn = func(ctx context.Context, serverName string) (func(), error) {
+			seen.tls = true
+			return turn(ctx, serverName)
+		}
+		return c.Dial(ctx, d)
+	}
+	return watched
+}
+
+func (f *Finding) dialFailed(seen dial, err error) {
+	// The transports begin an error with the step that it is about.
+	step, _, _ := strings.Cut(err.Error(), ": ")
+	switch s := &f.Stages; {
+	case seen.loop != "":
+		f.fail(&s.Connection, loop, seen.loop)
+	case step == "firewall":
+		f.fail(&s.Connection, forbidden, err.Error())
+	case f.Endpoint == "":
+		f.fail(&s.Name, noName, err.Error())
+	case step == "TLS handshake":
+		s.Connection = passed
+		if f.fail(&s.TLS, badTLS, err.Error()); interrupted(err) {
+			f.Symptom = cutTLS
+		}
+	case step == "QUIC handshake":
+		f.fail(&s.Connection, networkSymptom(err), err.Error())
+	case seen.tls || strings.HasPrefix(step, "the server answered") || step == "opening a WebSocket":
+		if s.Connection = passed; seen.tls {
+			s.TLS = passed
+		}
+		if f.fail(&s.WireGuard, turnedAway, err.Error()); interrupted(err) {
+			f.Symptom = stalls
+		}
+	default:
+		f.fail(&s.Connection, networkSymptom(err), brief(err))
+	}
+}
+
+func (f *Finding) fail(stage *Result, symptom Symptom, detail string) {
+	*stage, f.Symptom, f.Detail = failed, symptom, detail
+}
+
+// interrupted tells a network's silence or reset from a peer's refusal.
+func interrupted(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, syscall.ECONNRESET) || strings.HasSuffix(err.Error(), "EOF")
+}
+
+func networkSymptom(err error) Symptom {
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return closedPort
+	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENODEV):
+		return noRoute
+	case errors.Is(err, fs.ErrPermission):
+		return forbidden
+	}
+	return noConnection
+}
+
+// brief leaves out the addresses, which the table has.
+func brief(err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Error() == err.Error() {
+		return op.Err.Error()
+	}
+	return err.Error()
+}
