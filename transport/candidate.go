@@ -24,6 +24,9 @@ type Candidate struct {
 	Device string
 	// Overhead is what the dialled transport's Overhead will return.
 	Overhead int
+	// ControlOverhead is how much more a control message grows than data of its
+	// size does. A probe of the MTU is that much shorter.
+	ControlOverhead int
 	// NoControl keeps control messages off this candidate, for a server that
 	// is not a wgmux relay.
 	NoControl bool

@@ -40,6 +40,9 @@ var (
 	blockedReplies = Cause{
 		"the network drops the replies", `"responses" rises`, "try another scheme, port or network",
 	}
+	dropped = Cause{
+		"a filter lets the connection open, and then drops it", `no counter rises, or "responses" does`, blockedReplies.Next,
+	}
 	wrongSecret = Cause{
 		"the secret is not the relay's", `"wrong_secret" or "rejected" rises`,
 		"get the link, or the secret's file, from the server again",
@@ -59,7 +62,7 @@ var (
 	notARelay = Cause{Cause: "the server is no wgmux relay", Next: "add control=off to the URL"}
 	capped    = Cause{
 		Cause: "a filter cuts each flow after its first packets",
-		Next:  "try another scheme or port, another TLS server name (sni=), or a relay on another hosting network",
+		Next:  "try another scheme or port, a relay on another hosting network, or with TLS another server name (sni=)",
 	}
 	stopped = Cause{
 		"WireGuard is stopped on the server, or on another port", `"unreachable" rises`,
@@ -124,7 +127,14 @@ func (f *Finding) causesOfSilence(all []Finding) []Cause {
 			keysRight, serverRuns = true, serverRuns || f.sameServer(other)
 		}
 	}
-	causes := []Cause{blocked, blockedReplies, wrongScheme}
+	causes := []Cause{blocked}
+	switch {
+	case f.Stages.Connection == passed: // something listens, and its replies arrive
+		causes = []Cause{dropped}
+	case f.shook: // the relay counts no probes
+		causes = append(causes, blockedReplies)
+	}
+	causes = append(causes, wrongScheme)
 	if f.control && !slices.ContainsFunc(all, f.provesSecret) {
 		causes = append(causes, wrongSecret)
 	}
@@ -133,11 +143,6 @@ func (f *Finding) causesOfSilence(all []Finding) []Cause {
 	}
 	if !serverRuns {
 		causes = append(causes, stopped)
-	}
-	if f.Stages.Connection == passed { // something listens, and its replies arrive
-		causes = append(slices.Delete(causes, 0, 2), Cause{
-			"a filter lets the connection open, and then drops it", `no counter rises, or "responses" does`, blockedReplies.Next,
-		})
 	}
 	return causes
 }

@@ -105,10 +105,11 @@ func (e *exam) send(packet []byte) {
 	}
 }
 
+// probe returns an echo that is as large on the wire as data of that size.
 func (e *exam) probe(size int) echo {
 	return func(ctx context.Context) error {
 		sent := time.Now()
-		err := e.trial.Probe(ctx, size)
+		err := e.trial.Probe(ctx, size-e.candidate.ControlOverhead)
 		if err == nil {
 			e.roundTrip = time.Since(sent)
 		} else if ctx.Err() == nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/doctor"
@@ -109,6 +110,8 @@ func TestDoctorBesideARunningTunnel(t *testing.T) {
 func TestDoctorNamesFaults(t *testing.T) {
 	t.Parallel()
 	const silence = "unknown,,failed,"
+	var all sync.WaitGroup // they mostly wait, so more may run at once than -parallel allows
+	defer all.Wait()
 	for name, test := range map[string]func(*rig){
 		"closed ports, a wrong pin and a wrong path": func(r *rig) {
 			r.relay("wss", "ws", "lwo1")
@@ -158,6 +161,17 @@ func TestDoctorNamesFaults(t *testing.T) {
 			r.relay("veil")
 			r.Censor("meta length > 1440 drop")
 			r.doctor(r.alone("veil")).expect("veil", "ok,,ok,failed", "mtu_hole", "--path-mtu 1436", "MTU = 1376")
+			r.doctor(r.alone("veil"), []string{"--path-mtu", "1436"}).expect("veil", "ok,,ok,ok", "")
+		},
+		"an MTU hole under TCP": func(r *rig) {
+			r.relay("tcp")
+			r.Censor("meta length > 1300 drop")
+			r.doctor(r.alone("tcp")).expect("tcp", "ok,,ok,failed", "mtu_hole", "tcp_mtu_probing")
+		},
+		"a cap of 25 packets on TLS": func(r *rig) {
+			r.relay("wss")
+			r.Censor(netlab.BlockAfter(ports["wss"], 25))
+			r.doctor(r.alone("wss")).expect("wss", "ok,ok,ok,failed", "stalls", "after its first packets")
 		},
 		"a cap of 25 packets": func(r *rig) {
 			r.relay("veil", "lwo2")
@@ -192,11 +206,12 @@ func TestDoctorNamesFaults(t *testing.T) {
 			r.doctor().expect("veil", "failed,,,", "loop", "set FwMark")
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, netlab.Options{})
-			r.secret = true
-			test(r)
+		all.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				r := newRig(t, netlab.Options{})
+				r.secret = true
+				test(r)
+			})
 		})
 	}
 }

@@ -35,7 +35,9 @@ func Candidate(address string, secret transport.Secret) transport.Candidate {
 	if err != nil {
 		codec = func(transport.Wire) (transport.Codec, error) { return nil, err }
 	}
-	return transport.UDPCandidate("veil://"+address, address, 0, codec)
+	c := transport.UDPCandidate("veil://"+address, address, 0, codec)
+	c.ControlOverhead = sealOverhead
+	return c
 }
 
 // Codecs returns both ends of veil, for callers that do their own I/O.
