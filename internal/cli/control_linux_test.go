@@ -14,13 +14,6 @@ import (
 	"github.com/wgmux/wgmux/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestControlSocketIsPrivateFromItsBirth(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0))
 	path := filepath.Join(t.TempDir(), "c.sock")

@@ -1,0 +1,50 @@
+//go:build !small
+
+package cli
+
+import (
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/wgmux/wgmux/transport/relay"
+)
+
+func scrape(t *testing.T, r report) string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	address := free.Addr().String()
+	free.Close()
+	stop, err := serveMetrics(strings.TrimPrefix(address, "127.0.0.1"), slog.New(slog.DiscardHandler), func() report { return r })
+	must(t, err)
+	defer stop()
+	response, err := http.Get("http://" + address + "/metrics")
+	must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(page)
+}
+
+func TestMetrics(t *testing.T) {
+	page := scrape(t, sampleReport) + scrape(t, report{Relay: &relayDetails{
+		Rejected: map[string]uint64{"veil://:4000": 5}, Stats: relay.Stats{Clients: 3, WrongKey: 4},
+	}})
+	for _, want := range []string{
+		`wgmux_client_state{state="connected"} 1`,
+		`wgmux_client_state{state="racing"} 0`,
+		`wgmux_client_candidate_state{candidate="quic",state="failed"} 1`,
+		`wgmux_client_round_trip_seconds 0.0125`,
+		`wgmux_client_commits_total 2`,
+		`wgmux_relay_clients 3`,
+		`wgmux_relay_wrong_key_total 4`,
+		`wgmux_relay_rejected_total{listener="veil://:4000"} 5`,
+	} {
+		if !strings.Contains(page, "\n"+want+"\n") {
+			t.Errorf("no %s in\n%s", want, page)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport/relay"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var sampleReport = report{
+	State: multiplexer.Connected, Selected: "home", Endpoint: "192.0.2.1:443/tcp", RoundTripMS: 12.5, MTU: 1392, Commits: 2,
+	Candidates: []candidateReport{
+		{Name: "veil://192.0.2.1:4000", State: multiplexer.Cut},
+		{Name: "home", State: multiplexer.Connected},
+		{Name: "quic", State: multiplexer.Failed, Error: "valid for \x1b[2Jevil"},
+	},
+}
+
+func TestStatusTable(t *testing.T) {
+	var got strings.Builder
+	must(t, sampleReport.print(&got))
+	for _, want := range []string{"selected: home (192.0.2.1:443/tcp)", "round trip: 12.5 ms", "moves: 1", "died young home connected", "valid for [2Jevil"} {
+		if !strings.Contains(strings.Join(strings.Fields(got.String()), " "), want) {
+			t.Errorf("no %q in\n%s", want, &got)
+		}
+	}
+}
+
+func TestEveryRelayCounterIsShownByItsJSONName(t *testing.T) {
+	encoded, err := json.Marshal(relay.Stats{})
+	must(t, err)
+	var fields map[string]uint64
+	must(t, json.Unmarshal(encoded, &fields))
+	for name := range fields {
+		var details relayDetails
+		must(t, json.Unmarshal([]byte(`{"`+name+`": 7}`), &details))
+		gauge := details.Clients+details.Unanswered+details.Sessions > 0
+		if !gauge && !slices.ContainsFunc(details.counters(), func(c counter) bool { return c.name == name && c.value == 7 }) {
+			t.Errorf("counters lacks %q", name)
+		}
+	}
+}
+
+func TestWatchShowsChangesAndOutlastsARestart(t *testing.T) {
+	dir, err := os.MkdirTemp("", "wgmux") // a socket's path must be short
+	must(t, err)
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "c.sock")
+	asked := make(chan struct{}, 64)
+	serve := func(mtu int) (stop func()) {
+		stop, err := serveControl(path, slog.New(slog.DiscardHandler), statusRoutes(func() report {
+			asked <- struct{}{}
+			return report{MTU: mtu}
+		}))
+		must(t, err)
+		return stop
+	}
+	stop := serve(1)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r, w := io.Pipe()
+	defer r.Close()
+	cmd := statusCommand()
+	cmd.SetArgs([]string{"--watch", "--json", "--control", path})
+	cmd.SetOut(w)
+	cmd.SetErr(w)
+	go func() { w.CloseWithError(cmd.ExecuteContext(ctx)) }()
+	lines := bufio.NewScanner(r)
+	expect := func(text string) {
+		t.Helper()
+		if !lines.Scan() || !strings.Contains(lines.Text(), text) {
+			t.Fatalf("got %q, %v; want %q", lines.Text(), lines.Err(), text)
+		}
+	}
+	expect(`"mtu":1,`)
+	for range 3 { // the same answer again is not shown
+		<-asked
+	}
+	stop()
+	for expect("wgmux: "); !strings.Contains(lines.Text(), "no wgmux answers"); { // a request may have been under way
+		expect("wgmux: ")
+	}
+	defer serve(2)()
+	expect(`"mtu":2,`)
+	if cancel(); lines.Scan() || lines.Err() != nil {
+		t.Errorf("after an interrupt: %q, %v", lines.Text(), lines.Err())
+	}
+}
