@@ -79,23 +79,28 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *doctorFlags) examine(cmd *cobra.Command) (none doctor.Report, err error) {
-	const patience = "a blocked one takes up to 10 s"
 	ctx, path := cmd.Context(), cmp.Or(f.control, defaultControl())
 	status, err := askStatus(ctx, path)
 	switch {
 	case err == nil && status.Relay == nil:
-		fmt.Fprintf(cmd.ErrOrStderr(), "Testing the candidates of the client that runs at %s; %s.\n", path, patience)
+		announce(cmd, "through the client that runs at "+path)
+		if len(f.via) > 0 {
+			fmt.Fprintln(cmd.ErrOrStderr(), "It tests its own. To test those given here, name a --control at which none runs.")
+		}
 		query := url.Values{"wireguard": {absolute(f.wireguard)}}
 		return ask[doctor.Report](ctx, path, http.MethodPost, "/doctor?"+query.Encode())
 	case err != nil && !errors.Is(err, errNobody):
 		return none, err
 	case len(f.via) > 0:
-		fmt.Fprintf(cmd.ErrOrStderr(), "No client runs at %s. Testing each candidate from here; %s.\n", path, patience)
 		return f.examineAlone(ctx, cmd)
 	case err == nil:
 		return none, usage.Errorf(`a relay runs at %s; run "wgmux doctor" on the client, and "wgmux status" here`, path)
 	}
 	return none, usage.Errorf("no client runs at %s; name its socket with --control, or give its --config or its flags", path)
+}
+
+func announce(cmd *cobra.Command, how string) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "Testing the candidates %s. A blocked one takes about 10 s at most.\n", how)
 }
 
 // absolute prepares a --wireguard for a process with another working folder.
@@ -120,6 +125,7 @@ func (f *doctorFlags) examineAlone(ctx context.Context, cmd *cobra.Command) (non
 	if err := c.host.open(ctx); err != nil {
 		return none, err
 	}
+	announce(cmd, "from here, as no client is running")
 	report, err := c.examine(ctx, f.wireguard)
 	return report, c.host.close(err)
 }

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"sync"
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/doctor"
+	"github.com/wgmux/wgmux/internal/routecheck"
 	"github.com/wgmux/wgmux/internal/wgconf"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -89,16 +91,33 @@ func (c *client) identity(wireguard string, idle bool) (*wgconf.Identity, error)
 	if err != nil {
 		return nil, err
 	}
-	if name := cmp.Or(c.host.tunnel, wg.Name); idle {
-		if up, err := wgconf.InSession(name, c.options.ServerKey); err != nil {
-			return nil, err
-		} else if up {
-			return nil, fmt.Errorf("%s has made one in the last 3 minutes, so it may be in use; take it down and try again", name)
+	id, err := wg.Identity(c.options.ServerKey)
+	switch {
+	case err != nil:
+		return nil, err
+	case id.Public != c.options.ClientKey:
+		return nil, fmt.Errorf("the public key of %s is %v, which is not the --client-key; correct that", wg.Name, id.Public)
+	case idle:
+		return id, checkUnused(id, cmp.Or(c.host.tunnel, wg.Name))
+	}
+	return id, nil
+}
+
+// checkUnused looks at every WireGuard interface, since a file's name need not be that of its own.
+func checkUnused(id *wgconf.Identity, expected string) error {
+	links, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, link := range links {
+		if link.Name != expected && !routecheck.IsWireGuard(link.Name) {
+			continue
+		}
+		if used, err := id.InSession(link.Name); err != nil {
+			return err
+		} else if used {
+			return fmt.Errorf("%s has made one in the last 3 minutes, so it may be in use; take it down and try again", link.Name)
 		}
 	}
-	id, err := wg.Identity(c.options.ServerKey)
-	if err == nil && id.Public != c.options.ClientKey {
-		return nil, fmt.Errorf("the public key of %s is %v, which is not the --client-key; correct that", wg.Name, id.Public)
-	}
-	return id, err
+	return nil
 }

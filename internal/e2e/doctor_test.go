@@ -124,6 +124,14 @@ func TestDoctorNamesFaults(t *testing.T) {
 			d.expect("wss", "ok,failed,,", "bad_tls", "pin")
 			d.expect("ws", "ok,,failed,", "turned_away", "path")
 		},
+		"no name, no route, and a firewall here": func(r *rig) {
+			r.Client.IP("route del ::/0 dev up0")
+			r.Client.Nft("table inet f {\nchain out {\ntype filter hook output priority 0\nudp dport 4003 drop\n}\n}")
+			d := r.doctor(r.alone("veil"), r.via(netlab.Server6, "tcp"), r.via("relay.test", "lwo2"), []string{"--resolver", netlab.Server4})
+			d.expect("veil", "failed,,,", "forbidden", "wgmux down")
+			d.expect("tcp", "failed,,,", "no_route")
+			d.expect("lwo2", ",,,", "no_name", "--resolver")
+		},
 		"a wrong secret": func(r *rig) {
 			r.relay("veil", "lwo2", "wss")
 			r.check(os.WriteFile(r.path("secret"), []byte(r.Middle.PrivateKey), 0o600))
@@ -184,7 +192,9 @@ func TestDoctorNamesFaults(t *testing.T) {
 			r.relay("veil")
 			r.Client.WireGuard(netlab.TunnelOptions{Endpoint: fmt.Sprint(netlab.Server4, ":", netlab.WireGuardPort)})
 			r.ping("direct")
-			d := r.doctor(r.alone("veil"))
+			flags := r.alone("veil")
+			r.check(os.Rename(flags[1], r.path("copy.conf")))
+			d := r.doctor(flags, wireguard(r.path("copy.conf")))
 			if d.expect("veil", "unknown,,unknown,", "untested"); !strings.Contains(fmt.Sprint(d.Warnings), "may be in use") {
 				r.t.Errorf("warnings: %q", d.Warnings)
 			}

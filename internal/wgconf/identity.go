@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"strings"
 	"time"
 
@@ -83,11 +82,8 @@ func keyIn(s ini.Section, name string) (key transport.Key, found bool) {
 	return key, found
 }
 
-// InSession reports whether a live interface of that name has usable keys for a peer.
-func InSession(name string, peer transport.Key) (bool, error) {
-	if link, _ := net.InterfaceByName(name); link == nil {
-		return false, nil
-	}
+// InSession reports whether a live interface is id's, and has usable keys for its peer.
+func (id *Identity) InSession(name string) (bool, error) {
 	device, err := readDevice(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -95,7 +91,7 @@ func InSession(name string, peer transport.Key) (bool, error) {
 		return false, fmt.Errorf("read the interface %s (this needs root): %w", name, err)
 	}
 	for _, p := range device.Peers {
-		if transport.Key(p.PublicKey) == peer {
+		if transport.Key(device.PublicKey) == id.Public && transport.Key(p.PublicKey) == id.Peer {
 			return time.Since(p.LastHandshakeTime) < keyLife, nil
 		}
 	}
