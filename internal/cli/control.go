@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-const controlHelp = "the Unix socket at which \"wgmux status\" asks (`PATH`; default: /run/wgmux/control.sock for root)"
+const controlHelp = "the Unix socket at which status and doctor ask (`PATH`; default: /run/wgmux/control.sock for root)"
 
 const statusTimeout = 5 * time.Second
 
