@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -49,7 +50,7 @@ func newRoot() *cobra.Command {
 It races disguised transports, commits to one that carries the tunnel, and
 moves when that one is cut.
 
-Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
+Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the client.
 ` + editionHelp,
 		Version:       version(),
 		SilenceErrors: true,
@@ -60,7 +61,8 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(demoCommand(), proxyCommand(), tunnelCommand(), relayCommand(),
+	root.AddCommand(demoCommand(), initCommand(), linkCommand(), upCommand(),
+		proxyCommand(), tunnelCommand(), relayCommand(),
 		statusCommand(), doctorCommand(), downCommand(), moduleCommand(), versionCommand())
 	addCompletion(root)
 	addHelp(root)
@@ -70,18 +72,23 @@ Run "wgmux relay" beside the server, and "wgmux proxy" beside the client.
 func downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "down [INTERFACE]",
-		Short: "Remove a kill switch that a crash left closed",
+		Short: `Stop "wgmux up", or remove the tunnel and kill switch that a crash left`,
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := strings.Join(args, "")
 			if err := checkInterface("INTERFACE", name); err != nil {
 				return err
 			}
-			removed, err := nftables.Remove(name)
+			found, err := takeDown(cmd, name)
+			if err != nil && name != "" { // the kill switch stays with its tunnel
+				return err
+			}
+			removed, tablesErr := nftables.Remove(name)
+			err = errors.Join(err, tablesErr)
 			for _, table := range removed {
 				fmt.Fprintln(cmd.OutOrStdout(), "removed nftables table", table)
 			}
-			if len(removed) == 0 && err == nil {
+			if !found && len(removed) == 0 && err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
 			}
 			return err

@@ -47,6 +47,7 @@ type clientFlags struct {
 	resolvers  []string
 	stagger    time.Duration
 	offerHosts []string
+	linkSecret transport.Secret // for want of --secret-file
 }
 
 func (c *clientFlags) register(cmd *cobra.Command) {
@@ -82,6 +83,7 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	env.Secret = cmp.Or(env.Secret, c.linkSecret)
 	if err := c.completeKeys(env, wg); err != nil {
 		return nil, err
 	}

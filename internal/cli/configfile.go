@@ -16,6 +16,13 @@ import (
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
 )
 
+// sections are named after the commands that read them.
+var sections = []string{"proxy", "tunnel", "up", "relay", "link"}
+
+// borrows is the annotation of a command that also reads another's section, for
+// the keys that both have.
+const borrows = "borrows"
+
 // configurable gives a command --config, for a file in WireGuard's syntax that
 // has the command's flags as keys. Call it once RunE is set.
 func configurable(cmd *cobra.Command) *cobra.Command {
@@ -48,17 +55,20 @@ type configFile struct {
 }
 
 func (c *configFile) apply(file *ini.File) error {
-	found, own := false, c.section(file)
+	found, own, lender := false, c.section(file), c.cmd.Annotations[borrows]
 	for _, s := range file.Sections {
 		switch name := strings.ToLower(s.Name); {
 		case name == "interface" || name == "peer":
 			return s.Errorf("this is WireGuard's own config; give it to --wireguard")
-		case !slices.Contains([]string{"", "proxy", "tunnel", "relay"}, name):
-			return s.Errorf("unknown section; write [Proxy], [Tunnel] or [Relay]")
-		case name != "" && name != own:
+		case name != "" && !slices.Contains(sections, name):
+			return s.Errorf("unknown section; write [Proxy], [Tunnel], [Up], [Relay] or [Link]")
+		case name != "" && name != own && name != lender:
 			continue
 		}
 		for _, e := range s.Entries {
+			if _, known := nearestFlag(c.cmd.Flags(), e.Key); !known && lender != "" && !strings.EqualFold(s.Name, own) {
+				continue
+			}
 			if err := c.set(e); err != nil {
 				return e.Errorf("%w", err)
 			}

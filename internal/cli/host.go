@@ -32,6 +32,7 @@ type host struct {
 	tunnel               string // empty if unknown
 	fixedMark            uint32
 	killSwitch, allowLAN bool
+	onAllow              func([]firewall.Endpoint) // may be nil
 
 	firewall *firewall.Shared
 	wall     *nftables.KillSwitch
@@ -105,6 +106,15 @@ func (h *host) close(failure error) error {
 	return h.wall.Close()
 }
 
+// liftKillSwitch is for a start that has failed, once no multiplexer runs.
+func (h *host) liftKillSwitch() error {
+	wall := h.wall
+	if h.wall = nil; wall == nil {
+		return nil
+	}
+	return wall.Close()
+}
+
 func (h *host) bypass() bypass.Hook {
 	if h.fixedMark == 0 {
 		return nil
@@ -140,6 +150,9 @@ func (h *host) allow(allowed []firewall.Endpoint) error {
 	h.allowed = allowed
 	h.mu.Unlock()
 	h.recheck.Reset(settle)
+	if h.onAllow != nil {
+		h.onAllow(allowed)
+	}
 	if h.wall == nil {
 		return nil
 	}

@@ -22,6 +22,8 @@ import (
 // wg-quick's rule for the name of an interface.
 const maxName = 15
 
+const systemDir = "/etc/wireguard"
+
 var (
 	notInName = regexp.MustCompile(`[^a-zA-Z0-9_=+.-]+`)
 	extension = regexp.MustCompile(`(?i)(\.conf)?(\.txt)?$`)
@@ -29,13 +31,13 @@ var (
 
 // Load reads the live interface of that name, or else the file. For a bare
 // name that is neither, it reads /etc/wireguard/NAME.conf.
-func Load(nameOrPath string) (*Config, error) { return load(nameOrPath, "/etc/wireguard") }
+func Load(nameOrPath string) (*Config, error) { return load(nameOrPath, systemDir) }
 
 func load(name, systemDir string) (*Config, error) {
-	if _, err := transport.ParseKey(name); err == nil || name == "" || strings.Contains(name, "\n") {
-		return nil, errors.New("want the name of a WireGuard interface or the path of its config file, not a key or a file's contents")
+	if err := checkName(name); err != nil {
+		return nil, err
 	}
-	if filepath.Base(name) != name || strings.HasSuffix(name, ".conf") {
+	if !isBare(name) {
 		return loadFile(name)
 	}
 	if c, err := loadLive(name); c != nil || err != nil {
@@ -52,6 +54,18 @@ func load(name, systemDir string) (*Config, error) {
 	return c, err
 }
 
+// checkName keeps a secret that was given by mistake out of the system's errors.
+func checkName(name string) error {
+	if _, err := transport.ParseKey(name); err == nil || name == "" || strings.Contains(name, "\n") || strings.Contains(name, "://") {
+		return errors.New("want the name of a WireGuard interface or the path of its config file, not a key, a link or a file's contents")
+	}
+	return nil
+}
+
+func isBare(name string) bool {
+	return filepath.Base(name) == name && !strings.HasSuffix(name, ".conf")
+}
+
 func loadFile(path string) (*Config, error) {
 	file, err := ini.ReadFile(path)
 	if errors.Is(err, fs.ErrPermission) {
@@ -60,6 +74,12 @@ func loadFile(path string) (*Config, error) {
 		return nil, err
 	}
 	return parse(path, file)
+}
+
+// NameOf returns the interface's name for a config file, or for a bare name.
+func NameOf(nameOrPath string) string {
+	name, _ := nameFor(nameOrPath)
+	return name
 }
 
 // nameFor makes an interface name of a file name, which on Windows may be longer.

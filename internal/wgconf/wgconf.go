@@ -1,6 +1,6 @@
 // Package wgconf reads WireGuard's settings from a live interface, or from a
-// file for wg(8) or wg-quick(8). It keeps no private or preshared key, runs no
-// hook and looks up no host name.
+// file for wg(8) or wg-quick(8). It runs no hook and looks up no host name, and
+// a [Config] has no private or preshared key.
 package wgconf
 
 import (

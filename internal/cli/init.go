@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/provision"
+	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf"
+)
+
+// configDir holds NAME.conf and NAME.link for each interface.
+const configDir = "/etc/wgmux"
+
+// maxHosts leaves four URLs for each within a link's limit.
+const maxHosts = 4
+
+type initFlags struct {
+	hosts, trust []string
+	output       string
+}
+
+func initCommand() *cobra.Command {
+	var f initFlags
+	cmd := &cobra.Command{
+		Use:   "init --host ADDR WGCONF",
+		Short: "Set a relay up beside a WireGuard server, and print its link",
+		Long: `Write a relay's config, secret and certificate for the WireGuard server WGCONF:
+an interface's name, or its config file. WireGuard is left as it is, and no file
+is overwritten.
+
+Only the link goes to stdout. It holds the secret, so pass it on privately.`,
+		Example: "  wgmux init --host 192.0.2.1 wg0",
+		Args:    oneWireGuard,
+		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringArrayVar(&f.hosts, "host", nil, "the server's public IP address or DNS name (`ADDR`; repeatable)")
+	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+configDir+"/NAME.conf)")
+	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "have relay and clients run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
+	return cmd
+}
+
+func oneWireGuard(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("give one WGCONF: the name of a WireGuard interface, as in wg0, or its config file")
+	}
+	return nil
+}
+
+func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
+	o, err := f.options()
+	if err != nil {
+		return err
+	}
+	wg, err := wgconf.Load(wireguard)
+	if err != nil {
+		return usage.Errorf("%w", err)
+	}
+	if wg.ListenPort == 0 {
+		return usage.Errorf("%s has no ListenPort; run init on the server, whose config needs one", cmp.Or(wg.Path, wg.Name))
+	}
+	o.Path = cmp.Or(f.output, filepath.Join(configDir, wg.Name+".conf"))
+	o.WireGuardPort, o.ServerKey = wg.ListenPort, wg.PublicKey
+	relay, err := provision.Create(o)
+	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
+		return usage.Errorf(`%s exists, and stays as it is; "wgmux link" prints a relay's link again, and --output names another place`, taken.Path)
+	} else if err != nil {
+		return err
+	}
+	// By way of the file, so that the link is the one that will be printed later.
+	var link strings.Builder
+	reader := linkCommand()
+	reader.SetOut(&link)
+	reader.SetErr(cmd.ErrOrStderr())
+	if err := reader.RunE(reader, []string{relay.Path}); err != nil {
+		relay.Remove()
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s\nStart the relay:\n  wgmux relay --config %s\n", relay.Advice(), shellWord(relay.Path))
+	if _, err := os.Stat("/run/systemd/system"); err == nil && f.output == "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "or, with wgmux's units installed:\n  systemctl enable --now wgmux-relay@%s\n", wg.Name)
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), "\nOn each client, run \"wgmux up\" and paste this link. It holds the secret.\n")
+	_, err = fmt.Fprint(cmd.OutOrStdout(), link.String())
+	return err
+}
+
+func (f *initFlags) options() (o provision.Options, err error) {
+	o.NoQUIC = !config.HasScheme("quic")
+	if len(f.hosts) == 0 {
+		return o, usage.Errorf("--host is missing; give the address at which clients reach this server, as in --host 192.0.2.1")
+	} else if len(f.hosts) > maxHosts {
+		return o, usage.Errorf("--host: give %d at most", maxHosts)
+	}
+	for _, s := range f.hosts {
+		host := strings.ToLower(strings.Trim(s, "[] "))
+		addr, notIP := netip.ParseAddr(host)
+		_, _, err := config.SplitAddress(net.JoinHostPort(host, "1"), "")
+		if err != nil || host == "" || notIP == nil && (addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast()) {
+			return o, usage.Errorf("--host: give one IP address or DNS name that clients can reach, with no scheme or port")
+		}
+		if !slices.Contains(o.Hosts, host) {
+			o.Hosts = append(o.Hosts, host)
+		}
+	}
+	for _, s := range f.trust {
+		key, err := config.ParseTrustKey(s)
+		if err != nil {
+			return o, usage.Errorf("--trust: %w", err)
+		}
+		o.Trust = append(o.Trust, key.String())
+	}
+	return o, nil
+}
+
+// shellWord quotes a path for a command that the user will paste.
+func shellWord(path string) string {
+	if strings.Trim(strings.ToLower(path), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/link"
+	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/transport"
+)
+
+type linkFlags struct {
+	commonFlags
+	via []string
+}
+
+func linkCommand() *cobra.Command {
+	var f linkFlags
+	cmd := &cobra.Command{
+		Use:   "link NAME|FILE",
+		Short: "Print a relay's link again",
+		Long: `Print the link of the relay whose config is FILE, or ` + configDir + `/NAME.conf.
+The URLs are the Via lines under [Link]. The server's key, the trusted keys and
+the first secret are those under [Relay].`,
+		Example:     "  wgmux link wg0",
+		Args:        cobra.MaximumNArgs(1),
+		Annotations: map[string]string{borrows: "relay"},
+		RunE:        func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.register(cmd)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"wireguard", "server-key", "secret-file", "trust"}, flag.Name)
+	})
+	cmd.Flags().StringArrayVar(&f.via, "via", nil, "a `URL` for clients to dial (repeatable, in order of preference)")
+	run := configurable(cmd).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			if cmd.Flags().Changed("config") {
+				return usage.Errorf("--config and the argument both name the config; give one of them")
+			}
+			path := args[0]
+			if filepath.Base(path) == path && filepath.Ext(path) != ".conf" {
+				path = filepath.Join(configDir, path+".conf")
+			}
+			_ = cmd.Flags().Set("config", path) // takes any text
+		}
+		return run(cmd, args)
+	}
+	return cmd
+}
+
+func (f *linkFlags) run(cmd *cobra.Command) error {
+	if len(f.via) == 0 {
+		return usage.Errorf(`no URL for clients; name a config that has Via lines under [Link], as in "wgmux link wg0", or give --via`)
+	}
+	f.secretFiles = f.secretFiles[:min(len(f.secretFiles), 1)] // the rest are on their way out
+	env, wg, err := f.load(cmd)
+	if err != nil {
+		return err
+	}
+	defer env.Close()
+	if wg != nil {
+		env.ServerKey = cmp.Or(env.ServerKey, wg.PublicKey)
+	}
+	l := link.Link{Via: f.via, Secret: env.Secret, ServerKey: env.ServerKey}
+	for _, key := range env.Modules.Trust {
+		l.Trust = append(l.Trust, key.String())
+	}
+	text, err := l.Encode()
+	if err != nil {
+		return usage.Errorf("--via: %w", err)
+	}
+	// A mistake is better found here than by every client.
+	env.ClientKeys = []transport.Key{{1}}
+	if _, err := env.Candidates(f.via); err != nil {
+		return usage.Errorf("--via: %w", err)
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
+}
+
+// usable leaves out the URLs of a link that need another build or a later version.
+func usable(urls []string) (kept, lacking []string) {
+	for _, url := range urls {
+		if scheme, _, _ := strings.Cut(url, "://"); config.HasScheme(scheme) {
+			kept = append(kept, url)
+		} else {
+			lacking = append(lacking, scheme+"://")
+		}
+	}
+	return kept, lacking
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/sdnotify"
+	"github.com/wgmux/wgmux/internal/table"
+	"github.com/wgmux/wgmux/internal/wgquick"
+	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/multiplexer"
+)
+
+const (
+	eagerPoll, calmPoll = 100 * time.Millisecond, time.Second
+	// Two of WireGuard's handshakes, and a little.
+	outageNotice = 11 * time.Second
+)
+
+// A narrator tells the user what has become of the candidates and the traffic.
+type narrator struct {
+	*quickTunnel
+	commits   uint64
+	lastPath  time.Time // when there last was one
+	lamented  bool      // the present outage has been told of
+	handshake time.Time
+	overhead  int64 // the most that handshakes account for, of the bytes received
+	crossed   bool
+}
+
+// narrate also holds WireGuard to the sidecar, until ctx ends or the interface goes.
+func (q *quickTunnel) narrate(ctx context.Context) error {
+	n := narrator{quickTunnel: q, lastPath: time.Now()}
+	for start := time.Now(); ; {
+		counters, repaired, err := q.tunnel.Hold(q.changes)
+		switch {
+		case errors.Is(err, wgquick.ErrGone):
+			return err
+		case err != nil:
+			q.Logger.Debug("cannot read or repair WireGuard's settings", "error", err)
+		case repaired:
+			q.Logger.Warn("another program changed WireGuard's endpoint, port or mark; they are put back")
+		}
+		n.tellPaths(q.status(), time.Now())
+		n.tellTraffic(counters)
+		pause := calmPoll
+		if !n.crossed && time.Since(start) < outageNotice {
+			pause = eagerPoll
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (n *narrator) tellPaths(s multiplexer.Status, now time.Time) {
+	switch {
+	case s.State == multiplexer.Connected:
+		if s.Commits != n.commits || n.lamented {
+			n.tell(s, "Connected over "+s.Selected+".")
+		}
+		n.commits, n.lastPath, n.lamented = s.Commits, now, false
+	case !n.lamented && now.Sub(n.lastPath) > outageNotice:
+		n.tell(s, `No candidate gets an answer. Still trying; "wgmux doctor" looks for the cause.`)
+		n.lamented = true
+	}
+}
+
+func (n *narrator) tell(s multiplexer.Status, headline string) {
+	sdnotify.Status(headline)
+	var fates table.Table
+	for _, c := range s.Candidates {
+		fates.Row("", c.Name, string(c.State), c.Error)
+	}
+	fmt.Fprintln(n.out, headline)
+	_ = fates.Print(n.out) // the tunnel matters more than its story
+}
+
+// tellTraffic waits for more than a handshake, which some filters let pass.
+func (n *narrator) tellTraffic(c wgquick.Counters) {
+	if c.Handshake.After(n.handshake) && c.Handshake.Unix() > 0 {
+		n.handshake, n.overhead = c.Handshake, n.overhead+wire.InitiationSize+wire.KeepaliveSize
+	}
+	if !n.crossed && n.commits > 0 && n.overhead > 0 && c.Received > n.overhead {
+		n.crossed = true
+		fmt.Fprintln(n.out, "Traffic has crossed the tunnel.")
+	}
+}

@@ -1,0 +1,146 @@
+package detour
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/routecheck"
+)
+
+// A Detour serves one tunnel. Its methods may run concurrently.
+type Detour struct {
+	tunnel string
+	mark   uint32
+	coming []netip.Prefix
+
+	mu        sync.Mutex
+	endpoints []firewall.Endpoint
+	closed    bool
+}
+
+// New changes nothing yet. Coming are prefixes that the main table is about to
+// route into the tunnel, so that no packet has to loop first.
+func New(tunnel string, mark uint32, coming []netip.Prefix) *Detour {
+	return &Detour{tunnel: tunnel, mark: mark, coming: coming}
+}
+
+// tableOf is far from the numbers that people pick, and can be found after a
+// crash. The mark's own number is wg-quick's table.
+func tableOf(mark uint32) uint32 { return mark | 0x77670000 }
+
+// Set replaces the endpoints that must stay outside the tunnel.
+func (d *Detour) Set(endpoints []firewall.Endpoint) error {
+	d.mu.Lock()
+	d.endpoints = endpoints
+	d.mu.Unlock()
+	return d.Sync()
+}
+
+// Sync follows a change of the network.
+func (d *Detour) Sync() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil
+	}
+	if err := withKernel(d.sync); err != nil {
+		return fmt.Errorf("routing around the tunnel: %w", err)
+	}
+	return nil
+}
+
+func (d *Detour) sync(k kernel) error {
+	table, tunnelIndex := tableOf(d.mark), 0
+	if link, err := net.InterfaceByName(d.tunnel); err == nil {
+		tunnelIndex = link.Index
+	}
+	routes, err := k.routes()
+	if err != nil {
+		return err
+	}
+	present := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.table != table })
+	var wanted []route
+	for _, e := range d.endpoints {
+		addr := e.Addr.Addr().Unmap()
+		covers := func(p netip.Prefix) bool { return p.Contains(addr) }
+		diverted := func(r route) bool { return covers(r.to) }
+		needed := slices.ContainsFunc(d.coming, covers) || slices.ContainsFunc(present, diverted) || d.loops(e)
+		if r, ok := bestOutside(routes, addr, tunnelIndex); needed && ok && !slices.ContainsFunc(wanted, diverted) {
+			r.to, r.table, r.metric = netip.PrefixFrom(addr, addr.BitLen()), table, 1
+			wanted = append(wanted, r)
+		}
+	}
+	// Only differences are written, since each write is news to every watcher.
+	for _, r := range present {
+		if !slices.ContainsFunc(wanted, func(w route) bool { return w.to == r.to }) {
+			err = errors.Join(err, k.deleteRoute(r))
+		}
+	}
+	for _, r := range wanted {
+		if !slices.Contains(present, r) {
+			err = errors.Join(err, k.replaceRoute(r))
+		}
+	}
+	return errors.Join(err, d.syncRules(k, wanted))
+}
+
+// syncRules puts the rule first again if a later one has got ahead of it.
+func (d *Detour) syncRules(k kernel, wanted []route) error {
+	rules, err := k.rules()
+	if err != nil {
+		return err
+	}
+	for _, r := range wanted {
+		family := familyOf(r.to.Addr())
+		ours := slices.IndexFunc(rules, func(x rule) bool { return x.family == family && x.table == r.table })
+		if ours >= 0 {
+			overtaken := slices.ContainsFunc(rules[:ours], func(x rule) bool { return x.family == family && x.priority > 0 })
+			if !overtaken || !slices.ContainsFunc(d.endpoints, d.loops) {
+				continue
+			}
+			err = errors.Join(err, k.deleteRule(rules[ours]))
+		}
+		first := rule{family: family, mark: d.mark, table: r.table}
+		err, rules = errors.Join(err, k.addRule(first)), append([]rule{first}, rules...)
+		if family == unix.AF_INET {
+			// So that strict reverse-path filtering heeds a reply's mark. wg-quick
+			// does the same, and leaves it too. A container may refuse.
+			_ = os.WriteFile("/proc/sys/net/ipv4/conf/all/src_valid_mark", []byte("1"), 0)
+		}
+	}
+	return err
+}
+
+func (d *Detour) loops(e firewall.Endpoint) bool {
+	device, err := routecheck.Device(e, d.mark)
+	return err == nil && device == d.tunnel
+}
+
+// bestOutside returns the route that the main table would pick with no tunnel.
+func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, found bool) {
+	for _, r := range routes {
+		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || tunnelIndex != 0 && int(r.device) == tunnelIndex {
+			continue
+		}
+		if !found || r.to.Bits() > best.to.Bits() || r.to.Bits() == best.to.Bits() && r.metric < best.metric {
+			best, found = r, true
+		}
+	}
+	return best, found
+}
+
+// Close removes the routes and rules, for good.
+func (d *Detour) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	return Remove(d.mark)
+}

@@ -1,0 +1,57 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const maxVia, maxTrust = 16, 8
+
+var (
+	urlShape = regexp.MustCompile(`^([a-z][a-z0-9]{0,9})://[!-~]+$`)
+	// Anything else would be taken for the name of a file.
+	trustKey = regexp.MustCompile(`^RW[Q-T][A-Za-z0-9+/]{53}$`)
+	// A link comes from someone else, so it may name no file or interface here.
+	parameters = []string{"pin", "sni", "host", "token", "target", "control"}
+)
+
+// check holds for what is written and for what is read.
+func (l Link) check() error {
+	if len(l.Via) == 0 || len(l.Via) > maxVia {
+		return fmt.Errorf("a link has from 1 to %d URLs, not %d", maxVia, len(l.Via))
+	}
+	for i, url := range l.Via {
+		if err := checkURL(url); err != nil {
+			return fmt.Errorf("URL %d of the link: %w", i+1, err)
+		}
+	}
+	if len(l.Trust) > maxTrust {
+		return fmt.Errorf("a link has at most %d trusted keys, not %d", maxTrust, len(l.Trust))
+	}
+	for i, key := range l.Trust {
+		if !trustKey.MatchString(key) {
+			return fmt.Errorf("trusted key %d of the link is not a minisign public key", i+1)
+		}
+	}
+	return nil
+}
+
+func checkURL(url string) error {
+	switch shape := urlShape.FindStringSubmatch(url); {
+	case shape == nil:
+		return errors.New("want SCHEME://HOST:PORT in ASCII, with the scheme in lower case and no blank")
+	case shape[1] == "udp":
+		return errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
+	}
+	url, _, _ = strings.Cut(url, "#")
+	_, query, _ := strings.Cut(url, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, _, _ := strings.Cut(pair, "="); pair != "" && !slices.Contains(parameters, key) {
+			return fmt.Errorf("a link carries only the parameters %s; modules travel as offers", strings.Join(parameters, ", "))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package provision
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wgmux/wgmux/transport"
+)
+
+// config names WireGuard's port and public key instead of its file, so that the
+// relay needs no access to the private key.
+func (r *Relay) config() string {
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	line("# Each key is a flag of \"wgmux relay\".\n[Relay]")
+	line("Forward = 127.0.0.1:%d", r.WireGuardPort)
+	if r.ServerKey != (transport.Key{}) {
+		line("ServerKey = %v", r.ServerKey)
+	}
+	line("SecretFile = %s", r.secretFile())
+	for _, key := range r.Trust {
+		line("Trust = %s", key)
+	}
+	tls := "?cert=" + escape(r.certFile()) + "&key=" + escape(r.keyFile())
+	line("Listen = veil://:%d", r.veil)
+	if r.quic != 0 {
+		line("Listen = quic://:%d%s", r.quic, tls)
+	}
+	if r.ws != 0 {
+		line("Listen = ws://127.0.0.1:%d%s", r.ws, r.webPath)
+	}
+	line("Listen = wss://:%d%s%s", r.wss, r.webPath, tls)
+
+	line("\n# What clients dial, in order. After a change, \"wgmux link\" prints the new link.\n[Link]")
+	via := func(name, scheme string, port int, rest string) {
+		for i, host := range r.Hosts {
+			suffix := ""
+			if i > 0 {
+				suffix = fmt.Sprint("-", i+1)
+			}
+			line("Via = %s://%s%s#%s%s", scheme, net.JoinHostPort(host, strconv.Itoa(port)), rest, name, suffix)
+		}
+	}
+	via("veil", "veil", r.veil, "")
+	if r.quic != 0 {
+		via("quic", "quic", r.quic, "?pin="+r.pin)
+	}
+	if r.ws != 0 {
+		via("site", "wss", https, r.webPath)
+	}
+	via("wss", "wss", r.wss, r.webPath+"?pin="+r.pin)
+	return b.String()
+}
+
+// escape makes a parameter of a path, and keeps its slashes legible.
+func escape(path string) string {
+	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(path))
+}
+
+// Advice tells the operator what was done, and what is left to do.
+func (r *Relay) Advice() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Wrote %s, with a secret and a certificate beside it.\n\nOpen these ports in the server's firewall:\n", r.Path)
+	open := func(network string, port int, name string) {
+		if port != 0 {
+			fmt.Fprintf(&b, "  %5d/%s  %s\n", port, network, name)
+		}
+	}
+	open("udp", r.veil, "veil")
+	open("udp", r.quic, "quic")
+	open("tcp", r.wss, "wss")
+	if r.quic != 0 && r.quic != https {
+		fmt.Fprintf(&b, "\nUDP port 443 is taken, so quic has port %d.\n", r.quic)
+	}
+	if r.ws == 0 {
+		return b.String()
+	}
+	fmt.Fprintf(&b, reverseProxy, r.wss, r.webPath, r.ws)
+	if !slices.ContainsFunc(r.Hosts, func(host string) bool { return net.ParseIP(host) == nil }) {
+		b.WriteString("Clients check that site's certificate. Unless it is for an IP address, put the site's\n" +
+			"name in the config's Via line that ends in #site, and print the link again.\n")
+	}
+	return b.String()
+}
+
+const reverseProxy = `
+TCP port 443 is taken, so wss has port %[1]d. To pass networks that allow only 443,
+make the web server there a reverse proxy for the relay. For nginx, in the server block:
+
+    location = %[2]s {
+        proxy_pass http://127.0.0.1:%[3]d;
+        proxy_http_version 1.1;
+        proxy_set_header Upgrade $http_upgrade;
+        proxy_set_header Connection upgrade;
+        proxy_read_timeout 1h;
+        access_log off;
+    }
+
+For Caddy, in the site block:
+
+    reverse_proxy %[2]s 127.0.0.1:%[3]d
+
+`

@@ -1,0 +1,92 @@
+package wgquick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Tunnel is the right to set an interface up and take it down.
+type Tunnel struct {
+	name, path string // path is the derived config, which exists while anything is left to undo
+	lock       *os.File
+}
+
+// A BusyError says that another process has the tunnel.
+type BusyError struct {
+	Name string
+	PID  int // zero if it is in another PID namespace
+}
+
+func (e *BusyError) Error() string {
+	return fmt.Sprintf(`"wgmux up" is running %s (pid %d); "wgmux down %[1]s" stops it`, e.Name, e.PID)
+}
+
+// runDir differs between network namespaces, as interfaces' names do.
+func runDir() string {
+	var namespace unix.Stat_t
+	_ = unix.Stat("/proc/self/ns/net", &namespace) // else there is only one
+	return fmt.Sprint("/run/wgmux/up-", namespace.Ino)
+}
+
+// Claim locks an interface's name until [Tunnel.Release], or the process's end.
+func Claim(name string) (*Tunnel, error) {
+	dir := runDir()
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, name+".lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike flock(2), this kind of lock names its holder.
+	whole := unix.Flock_t{Type: unix.F_WRLCK}
+	if err = unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &whole); err == nil {
+		return &Tunnel{name: name, path: filepath.Join(dir, name+".conf"), lock: lock}, nil
+	}
+	defer lock.Close()
+	if (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES)) && unix.FcntlFlock(lock.Fd(), unix.F_GETLK, &whole) == nil {
+		return nil, &BusyError{name, int(whole.Pid)}
+	}
+	return nil, fmt.Errorf("locking %s: %w", lock.Name(), err)
+}
+
+// Seize is [Claim], but asks a process that has the tunnel to stop, and waits.
+func Seize(ctx context.Context, name string) (t *Tunnel, stopped bool, err error) {
+	for {
+		t, err = Claim(name)
+		busy, ok := errors.AsType[*BusyError](err)
+		if !ok {
+			return t, stopped, err
+		}
+		if !stopped && (busy.PID <= 0 || unix.Kill(busy.PID, unix.SIGTERM) != nil) {
+			return nil, false, fmt.Errorf(`"wgmux up" is running %s, and is out of reach; stop it where it was started`, name)
+		}
+		stopped = true // a second signal would end it at once
+		select {
+		case <-ctx.Done():
+			return nil, true, fmt.Errorf(`"wgmux up" (pid %d) is still taking %s down`, busy.PID, name)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// Release unlocks the name.
+func (t *Tunnel) Release() { t.lock.Close() }
+
+// Names returns the tunnels that are up, or were left so by a crash.
+func Names() (names []string) {
+	files, _ := os.ReadDir(runDir()) // there may never have been one
+	for _, file := range files {
+		if name, ok := strings.CutSuffix(file.Name(), ".conf"); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
