@@ -9,7 +9,7 @@ const (
 	lengthSize = 2
 	// A reader's buffer starts small, for strangers and idle clients, and
 	// doubles whenever a read fills it. The largest holds any frame.
-	minRead = 4 << 10
+	minRead = 2 << 10
 	maxRead = 256 << 10
 )
 

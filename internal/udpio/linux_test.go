@@ -4,6 +4,7 @@ package udpio
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -17,6 +18,17 @@ func TestRepliesLeaveFromTheAddressContacted(t *testing.T) {
 		client, atClient := dial(t, fmt.Sprint(host, ":", server.LocalAddr().Port()))
 		batch := slices.Repeat([][]byte{[]byte(host)}, 5)
 		cross(t, server, cross(t, client, Peer{}, atServer, batch), atClient, batch)
+	}
+}
+
+func TestReceivesWhileEveryInboxIsLent(t *testing.T) {
+	lent.Add(maxLent)
+	defer lent.Add(-maxLent)
+	server, arrivals := listen(t, ":0")
+	client, _ := dial(t, fmt.Sprint("127.0.0.1:", server.LocalAddr().Port()))
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20 {
+		cross(t, client, Peer{}, arrivals, randomBatch(random))
 	}
 }
 

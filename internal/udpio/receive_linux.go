@@ -6,50 +6,10 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"os"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/wgmux/wgmux/internal/edition"
 )
-
-const (
-	// Buffers further on grow to hold what one read brings.
-	slots = 32 / edition.Slower
-	// The excess keeps the slots' first bytes out of each other's cache sets.
-	slotSize = maxDatagram + 1 + 192
-)
-
-// An inbox is what one recvmmsg fills. A socket borrows one only while it has
-// datagrams, so ten thousand idle sockets hold none.
-type inbox struct {
-	messages [slots]mmsghdr
-	vectors  [slots]unix.Iovec
-	names    [slots]sockaddr
-	extras   [slots]ancillary
-	packets  [][]byte
-	memory   []byte
-}
-
-var inboxes = sync.Pool{New: func() any {
-	in := &inbox{memory: make([]byte, slots*slotSize)}
-	for i := range in.messages {
-		in.vectors[i].Base = &in.memory[i*slotSize]
-		in.vectors[i].SetLen(maxDatagram)
-		m := &in.messages[i]
-		m.Name, m.Control, m.Iov = &in.names[i][0], &in.extras[i].bytes()[0], &in.vectors[i]
-		m.SetIovlen(1)
-		in.rearm(i)
-	}
-	return in
-}}
-
-// rearm restores the lengths that the kernel overwrites.
-func (in *inbox) rearm(i int) {
-	in.messages[i].Namelen = uint32(len(in.names[i]))
-	in.messages[i].SetControllen(len(in.extras[i].bytes()))
-}
 
 // Receive calls deliver with each run of datagrams from one peer, up to the
 // first error. They may be changed, and are valid until deliver returns.
@@ -60,9 +20,10 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 		errno syscall.Errno
 	)
 	read := func(fd uintptr) bool {
-		in = inboxes.Get().(*inbox)
-		if n, errno = mmsg(unix.SYS_RECVMMSG, fd, in.messages[:]); errno != 0 {
-			inboxes.Put(in)
+		if in, errno = borrowInbox(fd); errno == 0 {
+			if n, errno = mmsg(unix.SYS_RECVMMSG, fd, in.messages); errno != 0 {
+				in.release()
+			}
 		}
 		return errno != unix.EAGAIN
 	}
@@ -73,7 +34,7 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 		switch errno {
 		case 0:
 			in.deliver(n, deliver)
-			inboxes.Put(in)
+			in.release()
 		case unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
 		default:
 			return os.NewSyscallError("receive", errno)
