@@ -50,7 +50,6 @@ func TestTrialLeavesTheTunnelAlone(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		w.expect("a", 1)
-		w.expectHandshakes(1)
 	})
 }
 

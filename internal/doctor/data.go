@@ -83,12 +83,17 @@ func (e *exam) measureHole(ctx context.Context, good, bad int) {
 	if !e.passes(ctx, good) {
 		return // a stream repeats its lost segment, and nothing gets past that
 	}
+	tooLarge := bad
 	for bad-good > step {
 		if size := max((good+bad)/2/step*step, good+step); e.passes(ctx, size) {
 			good = size
 		} else {
 			bad = size
 		}
+	}
+	if e.passes(ctx, tooLarge) { // so those were lost by chance
+		e.Stages.Data, e.Symptom, e.Detail = passed, "", "several probes got no answer in time"
+		return
 	}
 	c := e.candidate
 	c.Address = e.to.Addr.String()
