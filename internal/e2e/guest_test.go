@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
 	"github.com/wgmux/wgmux/internal/testenv"
 )
 
@@ -35,8 +34,8 @@ exec /host/run/busybox switch_root /host /bin/sh -c '
 `
 
 // runInGuest boots the installed kernel under QEMU, with no network device, and
-// runs the calling test there.
-func runInGuest(t *testing.T) {
+// runs the calling test there. Init gets its name, and the files in /programs.
+func runInGuest(t *testing.T, init string, files ...string) {
 	testenv.Root(t)
 	for _, name := range []string{"ip", "nft", "wg-quick"} {
 		testenv.Program(t, name)
@@ -54,7 +53,7 @@ func runInGuest(t *testing.T) {
 	out, err := exec.CommandContext(ctx, qemu, "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G", "-no-reboot",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
 		"-virtfs", "local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap",
-		"-kernel", kernel, "-initrd", ramDisk(t, strings.TrimPrefix(kernel, "/boot/vmlinuz-")),
+		"-kernel", kernel, "-initrd", ramDisk(t, strings.TrimPrefix(kernel, "/boot/vmlinuz-"), init, files),
 		"-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off").CombinedOutput()
 	console := strings.ReplaceAll(string(out), "\r", "")
 	t.Logf("%s:\n| %s", kernel, strings.ReplaceAll(console, "\n", "\n| "))
@@ -63,7 +62,7 @@ func runInGuest(t *testing.T) {
 	}
 }
 
-func ramDisk(t *testing.T, release string) string {
+func ramDisk(t *testing.T, release, init string, files []string) string {
 	root := t.TempDir()
 	run := func(input string, argv ...string) []byte {
 		t.Helper()
@@ -87,11 +86,13 @@ func ramDisk(t *testing.T, release string) string {
 	}
 	run("", "mkdir", "programs", "modules")
 	run("", "cp", testenv.Program(t, "busybox"), "busybox")
-	run("", "cp", netlab.Wgmux(t), "programs/wgmux")
+	for _, file := range files {
+		run("", "cp", file, "programs")
+	}
 	run("", "cp", self, "programs/test")
-	write("init", fmt.Appendf(nil, guestInit, t.Name()))
+	write("init", fmt.Appendf(nil, init, t.Name()))
 	var modules []string
-	for line := range strings.Lines(string(run("", "modprobe", "--set-version", release, "--show-depends", "--all", "virtio_pci", "9pnet_virtio", "9p"))) {
+	for line := range strings.Lines(string(run("", "modprobe", "--set-version", release, "--show-depends", "--all", "virtio_pci", "9pnet_virtio", "9p", "overlay"))) {
 		if words := strings.Fields(line); words[0] == "insmod" && !slices.Contains(modules, words[1]) {
 			modules = append(modules, words[1])
 			write(fmt.Sprintf("modules/%03d.ko", len(modules)), run("", "xz", "--decompress", "--stdout", "--force", words[1]))

@@ -16,7 +16,7 @@ import (
 // said to have WireGuard. It is not parallel: emulation would starve the others.
 func TestKernelWireGuard(t *testing.T) {
 	if os.Getenv("WGMUX_TEST_KERNEL") == "" {
-		runInGuest(t)
+		runInGuest(t, guestInit, netlab.Wgmux(t))
 		return
 	}
 	r := newRig(t, netlab.Options{})

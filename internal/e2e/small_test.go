@@ -1,0 +1,41 @@
+//go:build linux && !race
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testenv"
+)
+
+// TestSmallBuild fills a tunnel both ways, over the transport that buffers most.
+func TestSmallBuild(t *testing.T) {
+	program := os.Getenv("WGMUX_TEST_SMALL")
+	if program == "" {
+		testenv.Skip(t, `needs $WGMUX_TEST_SMALL, the full path of what "cmd/wgmux/release linux-amd64-small" builds`)
+	}
+	t.Parallel()
+	r := newRig(t, netlab.Options{})
+	r.wgmux, r.secret = program, true
+	relay := r.relay("wss")
+	proxy := r.client("proxy", r.via(netlab.Server4, "wss"))
+	r.ping("over wss")
+	r.Server.Serve(5201, "iperf3", "--server", "--one-off")
+	r.Client.Run("iperf3", "--client", netlab.ServerInside4, "--bidir", "--parallel", "4", "--time", "3")
+	for name, p := range map[string]*netlab.Process{"relay": relay, "proxy": proxy} {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+		r.check(err)
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		var kib int
+		_, err = fmt.Sscan(peak, &kib)
+		r.check(err)
+		t.Logf("the %s's peak was %.1f MiB", name, float64(kib)/1024)
+		if kib >= 20<<10 {
+			t.Errorf("the %s must stay under 20 MiB", name)
+		}
+	}
+}
