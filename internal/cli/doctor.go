@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -15,10 +16,11 @@ import (
 
 	"github.com/wgmux/wgmux/internal/doctor"
 	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf"
 )
 
 type doctorFlags struct {
-	clientFlags
+	upFlags
 	asJSON bool
 }
 
@@ -31,24 +33,21 @@ func doctorCommand() *cobra.Command {
 data, and give the likely cause of a failure and the next step.
 
 If a client is running, it makes the tests, on its own candidates. Otherwise
-give the flags or the --config that a client would get.
+the doctor takes the link that "wgmux up" stored for WGCONF, or the flags or
+--config that a client would get.
 
 Only while the tunnel is down, it makes handshakes with the private key of
 WGCONF, a WireGuard interface or config file. The default is --wireguard.
 
 The exit status is 1 unless some candidate was shown to work.`,
-		Example: `  wgmux doctor
+		Example: `  wgmux doctor wg0
   wgmux doctor --secret-file secret --via veil://192.0.2.1:4000 wg0`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				f.wireguard = args[0]
-			}
-			return f.run(cmd)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	flags.StringVar(&f.linkFile, "link-file", "", "the `FILE` that has the link (default: "+configDir+"/NAME.link)")
 	f.register(cmd)
 	flags.StringVar(&f.tunnel, "interface", "", "the WireGuard interface's `NAME`, if WGCONF does not give it")
 	// These mean nothing here, but a client's flags and file work as they are.
@@ -56,8 +55,8 @@ The exit status is 1 unless some candidate was shown to work.`,
 	for _, name := range []string{"listen", "kill-switch", "allow-lan", "metrics", "stagger", "offer-host"} {
 		flags.Lookup(name).Hidden = true
 	}
-	cmd.Annotations = map[string]string{otherSections: "proxy tunnel"}
-	return configurable(cmd)
+	cmd.Annotations = map[string]string{otherSections: "up proxy tunnel"}
+	return namesTunnel(cmd)
 }
 
 func (f *doctorFlags) run(cmd *cobra.Command) error {
@@ -82,21 +81,35 @@ func (f *doctorFlags) examine(cmd *cobra.Command) (none doctor.Report, err error
 	ctx, path := cmd.Context(), cmp.Or(f.control, defaultControl())
 	status, err := askStatus(ctx, path)
 	switch {
-	case err == nil && status.Relay == nil:
-		announce(cmd, "through the client that runs at "+path)
-		if len(f.via) > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "It tests its own. To test those given here, name a --control at which none runs.")
-		}
-		query := url.Values{"wireguard": {absolute(f.wireguard)}}
-		return ask[doctor.Report](ctx, path, http.MethodPost, "/doctor?"+query.Encode())
 	case err != nil && !errors.Is(err, errNobody):
 		return none, err
-	case len(f.via) > 0:
+	case f.hasCandidates() && (err != nil || status.Relay != nil || f.isAnother(status.Interface)):
 		return f.examineAlone(ctx, cmd)
-	case err == nil:
+	case err != nil:
+		return none, usage.Errorf("no client runs at %s; name its socket with --control, or give a WGCONF that has a stored link, or a client's flags", path)
+	case status.Relay != nil:
 		return none, usage.Errorf(`a relay runs at %s; run "wgmux doctor" on the client, and "wgmux status" here`, path)
+	case f.isAnother(status.Interface):
+		return none, usage.Errorf("the client at %s is that of %s, and there is no link in %s; name the right socket with --control",
+			path, status.Interface, f.linkOf(wgconf.NameOf(f.wireguard)))
 	}
-	return none, usage.Errorf("no client runs at %s; name its socket with --control, or give its --config or its flags", path)
+	announce(cmd, fmt.Sprintf("of %s, which runs at %s", cmp.Or(status.Interface, "the client"), path))
+	if len(f.via) > 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "To test the URLs given here instead, name a --control at which no client runs.")
+	}
+	query := url.Values{"wireguard": {absolute(f.wireguard)}}
+	return ask[doctor.Report](ctx, path, http.MethodPost, "/doctor?"+query.Encode())
+}
+
+// hasCandidates counts a link that cannot be read, so that the reason is shown.
+func (f *doctorFlags) hasCandidates() bool {
+	_, err := os.Stat(f.linkOf(wgconf.NameOf(f.wireguard)))
+	return len(f.via) > 0 || f.wireguard != "" && !errors.Is(err, fs.ErrNotExist)
+}
+
+// isAnother reports whether the default socket is taken by another tunnel than the one named.
+func (f *doctorFlags) isAnother(running string) bool {
+	return f.control == "" && f.wireguard != "" && running != "" && running != cmp.Or(f.tunnel, wgconf.NameOf(f.wireguard))
 }
 
 func announce(cmd *cobra.Command, how string) {
@@ -114,6 +127,11 @@ func absolute(nameOrPath string) string {
 }
 
 func (f *doctorFlags) examineAlone(ctx context.Context, cmd *cobra.Command) (none doctor.Report, err error) {
+	if len(f.via) == 0 {
+		if err := f.useStoredLink(cmd); err != nil {
+			return none, err
+		}
+	}
 	f.killSwitch, f.allowLAN = false, false
 	c, err := f.newClient(cmd)
 	if err != nil {
@@ -125,7 +143,21 @@ func (f *doctorFlags) examineAlone(ctx context.Context, cmd *cobra.Command) (non
 	if err := c.host.open(ctx); err != nil {
 		return none, err
 	}
-	announce(cmd, "from here, as no client is running")
+	announce(cmd, "from here, without a running client")
 	report, err := c.examine(ctx, f.wireguard)
 	return report, c.host.close(err)
+}
+
+func (f *doctorFlags) useStoredLink(cmd *cobra.Command) error {
+	file, err := f.open()
+	if errors.Is(err, errNotRoot) {
+		return errors.New("reading WireGuard's config needs root; run this with sudo")
+	} else if err != nil {
+		return err
+	}
+	// If "wgmux up" has made the interface, the mark is not in the file.
+	if live, err := wgconf.Load(f.tunnel); err == nil && live.Path == "" && live.FwMark != 0 {
+		f.mark = cmp.Or(f.mark, fmt.Sprint(live.FwMark))
+	}
+	return f.useLink(cmd, file.Config)
 }

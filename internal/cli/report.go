@@ -9,6 +9,7 @@ import (
 // A report is the output of "status --json". Fields may be added, but never
 // renamed or removed.
 type report struct {
+	Interface   string            `json:"interface,omitempty"`
 	State       multiplexer.State `json:"state"`
 	Selected    string            `json:"selected"`
 	Endpoint    string            `json:"endpoint,omitempty"`
@@ -41,7 +42,7 @@ type relayDetails struct {
 func (c *client) report() report {
 	s := c.status()
 	r := report{
-		State: s.State, Selected: s.Selected, RoundTripMS: float64(s.RoundTrip.Microseconds()) / 1000, MTU: s.MTU,
+		Interface: c.host.tunnel, State: s.State, Selected: s.Selected, RoundTripMS: float64(s.RoundTrip.Microseconds()) / 1000, MTU: s.MTU,
 		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize, Warnings: c.host.warnings(), Offers: c.offers.Status(),
 	}
 	if s.Selected != "" {

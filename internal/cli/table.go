@@ -28,6 +28,9 @@ func (r report) print(out io.Writer) error {
 }
 
 func (r report) describe(t *table.Table) {
+	if r.Interface != "" {
+		t.Row("interface:", r.Interface)
+	}
 	t.Row("state:", string(r.State))
 	if r.Selected != "" {
 		t.Row("selected:", fmt.Sprintf("%s (%s)", r.Selected, r.Endpoint))

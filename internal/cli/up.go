@@ -57,6 +57,12 @@ apply unless --config names another file.
 	cmd.Flags().StringVar(&f.listen, "listen", "", "the sidecar's loopback `ADDR` (default: any port)")
 	cmd.Flags().StringVar(&f.tunnel, "interface", "", "the interface's `NAME` (default: that of the file)")
 	cmd.Flags().Lookup("wireguard").Usage = "the config, in place of the argument (`NAME|FILE`)"
+	return namesTunnel(cmd)
+}
+
+// namesTunnel is configurable for a command whose argument is a WGCONF, which
+// may have settings of its own.
+func namesTunnel(cmd *cobra.Command) *cobra.Command {
 	run := configurable(cmd).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -115,9 +121,13 @@ func (f *upFlags) open() (*wgconf.File, error) {
 
 var errNotRoot = errors.New(`"wgmux up" needs root; run it with sudo`)
 
+func (f *upFlags) linkOf(name string) string {
+	return cmp.Or(f.linkFile, filepath.Join(configDir, name+".link"))
+}
+
 // useLink fills in what the flags have left open.
 func (f *upFlags) useLink(cmd *cobra.Command, wg *wgconf.Config) error {
-	f.linkFile = cmp.Or(f.linkFile, filepath.Join(configDir, wg.Name+".link"))
+	f.linkFile = f.linkOf(wg.Name)
 	l, err := link.ReadFile(f.linkFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		l, f.pasted, err = link.Ask(cmd.Context(), os.Stdin, cmd.ErrOrStderr())
