@@ -102,11 +102,17 @@ func (r *rig) command(name, role string, flags ...[]string) []string {
 
 func (r *rig) relay(schemes ...string) *netlab.Process {
 	r.t.Helper()
+	return r.relayAt("server", "", schemes...)
+}
+
+// relayAt listens on one of the server's addresses, or on all if host is empty.
+func (r *rig) relayAt(role, host string, schemes ...string) *netlab.Process {
+	r.t.Helper()
 	flags := []string{"--forward", fmt.Sprint("127.0.0.1:", netlab.WireGuardPort)}
 	for _, scheme := range schemes {
-		flags = append(flags, "--listen", r.url(scheme, ""))
+		flags = append(flags, "--listen", strings.Replace(r.url(scheme, ""), "://:", "://"+host+":", 1))
 	}
-	p := r.Server.Spawn(r.command("relay", "server", flags, r.keys())...)
+	p := r.Server.Spawn(r.command("relay", role, flags, r.keys())...)
 	waitForLog(p, "msg=listening")
 	return p
 }

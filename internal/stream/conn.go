@@ -35,6 +35,7 @@ type Conn struct {
 	queue   backlog.Queue
 	taken   transport.Batch // belongs to the queue's writer
 	failure atomic.Pointer[error]
+	known   atomic.Bool // something has been sent
 }
 
 // New takes over a socket and the topmost layer on it, which may be the socket
@@ -48,6 +49,9 @@ func New(socket *Socket, top io.ReadWriteCloser) *Conn {
 func (c *Conn) Send(packets [][]byte) error {
 	if failure := c.failure.Load(); failure != nil {
 		return *failure
+	}
+	if !c.known.Load() {
+		c.known.Store(true)
 	}
 	if !c.queue.Claim() {
 		if c.queue.Add(packets) {
@@ -107,7 +111,7 @@ func (c *Conn) encode(packets [][]byte) error {
 
 // Receive delivers what each read brings, until the stream ends.
 func (c *Conn) Receive(deliver func(packets [][]byte)) error {
-	return c.fail(readFrames(c.top, deliver))
+	return c.fail(readFrames(c.top, &c.known, deliver))
 }
 
 // RemoteAddr serves [transport.RemoteAddresser].

@@ -3,6 +3,7 @@ package stream
 import (
 	"encoding/binary"
 	"io"
+	"sync/atomic"
 )
 
 const (
@@ -11,16 +12,21 @@ const (
 	// doubles whenever a read fills it. The largest holds any frame.
 	minRead = 2 << 10
 	maxRead = 256 << 10
+	// Until something has been sent to the other end, it may be one of thousands
+	// of strangers. Their buffers grow only for a frame, and only to hold a jumbo one.
+	strangerRead = 16 << 10
+	// The list of a buffer's packets would else be eight times its size.
+	maxBatch = 256
 )
 
 func appendFrame(frames, packet []byte) []byte {
 	return append(binary.BigEndian.AppendUint16(frames, uint16(len(packet))), packet...)
 }
 
-// splitFrames appends the packets of the whole frames in b, and returns what
-// is left. Any bytes are valid, so that junk gives no reason to hang up.
+// splitFrames appends the packets of the whole frames in b, up to maxBatch, and
+// returns what is left. Any bytes are valid, so that junk gives no reason to hang up.
 func splitFrames(packets [][]byte, b []byte) (_ [][]byte, rest []byte) {
-	for len(b) >= lengthSize {
+	for len(b) >= lengthSize && len(packets) < maxBatch {
 		end := lengthSize + int(binary.BigEndian.Uint16(b))
 		if end > len(b) {
 			break
@@ -34,24 +40,45 @@ func splitFrames(packets [][]byte, b []byte) (_ [][]byte, rest []byte) {
 }
 
 // readFrames delivers the packets that each read completes, until one fails.
-func readFrames(r io.Reader, deliver func([][]byte)) error {
+// While known is false, it skips frames above strangerRead.
+func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 	buf := make([]byte, 0, minRead)
 	var packets [][]byte
 	for {
 		n, err := r.Read(buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
-		var rest []byte
-		if packets, rest = splitFrames(packets[:0], buf); len(packets) > 0 {
+		rest := buf
+		for {
+			if packets, rest = splitFrames(packets[:0], rest); len(packets) == 0 {
+				break
+			}
 			deliver(packets)
 		}
 		if err != nil {
 			return err
 		}
-		if len(buf) == cap(buf) && cap(buf) < maxRead {
+		switch full := len(buf) == cap(buf); {
+		case full && cap(buf) < maxRead && (known.Load() || len(rest) == cap(buf) && cap(buf) < strangerRead):
 			buf = make([]byte, 0, 2*cap(buf))
+		case len(rest) == cap(buf):
+			if err := skipFrame(r, buf); err != nil {
+				return err
+			}
+			rest = nil
 		}
 		if len(rest) != len(buf) { // or a large frame that trickles in is copied each time
 			buf = append(buf[:0], rest...)
 		}
 	}
+}
+
+// skipFrame discards the rest of the frame whose start fills buf.
+func skipFrame(r io.Reader, buf []byte) error {
+	for left := lengthSize + int(binary.BigEndian.Uint16(buf)) - len(buf); left > 0; {
+		n, err := r.Read(buf[:min(left, len(buf))])
+		if left -= n; err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
 	"testing"
 )
 
@@ -17,19 +18,22 @@ type trickle struct {
 func (t trickle) Read(p []byte) (int, error) { return t.Reader.Read(p[:min(len(p), t.step)]) }
 
 func FuzzFrames(f *testing.F) {
-	f.Add([]byte{0, 1, 'a', 0, 0, 0, 2, 'b', 'c', 0, 9, 'd'}, uint16(0))
-	f.Add(bytes.Repeat([]byte{0xff}, 3*(1<<16+1)), uint16(999))
-	f.Add(bytes.Repeat(appendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1))
-	f.Fuzz(func(t *testing.T, input []byte, step uint16) {
+	f.Add([]byte{0, 1, 'a', 0, 0, 0, 2, 'b', 'c', 0, 9, 'd'}, uint16(0), true)
+	f.Add(bytes.Repeat([]byte{0xff}, 3*(1<<16+1)), uint16(999), true)
+	f.Add(append(appendFrame(nil, make([]byte, 40000)), bytes.Repeat([]byte{0, 1, 'a'}, 999)...), uint16(9999), false)
+	f.Add(bytes.Repeat(appendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1), false)
+	f.Fuzz(func(t *testing.T, input []byte, step uint16, isKnown bool) {
+		var known atomic.Bool
+		known.Store(isKnown)
 		var want, got [][]byte
 		for b := input; len(b) >= 2 && len(b) >= 2+int(b[0])<<8+int(b[1]); {
 			size := int(b[0])<<8 + int(b[1])
-			if size > 0 {
+			if size > 0 && (isKnown || lengthSize+size <= strangerRead) {
 				want = append(want, b[2:2+size])
 			}
 			b = b[2+size:]
 		}
-		err := readFrames(trickle{bytes.NewReader(input), int(step) + 1}, func(packets [][]byte) {
+		err := readFrames(trickle{bytes.NewReader(input), int(step) + 1}, &known, func(packets [][]byte) {
 			for i, p := range packets {
 				got = append(got, bytes.Clone(p))
 				clear(p)
