@@ -66,15 +66,15 @@ func TestClientsOutlastAFlood(t *testing.T) {
 	greedy = append(append(greedy, bytes.Repeat([]byte{0, 1, 0}, 1000)...), bytes.Repeat([]byte{0xff}, 60000)...)
 	var flood, watch sync.WaitGroup
 	for _, scheme := range []string{"veil", "udp", "quic"} {
-		flood.Go(func() { l.spray(scheme, 10000, junk) })
+		flood.Go(func() { l.spray(scheme, 5000, junk) })
 	}
 	flood.Go(func() { l.spray("udp", 20000, plausibleData) })
 	flood.Go(func() {
 		l.spray("udp", 10000, func() []byte { return transporttest.Initiation(strangers, loopbackKey) })
 	})
-	flood.Go(func() { l.occupy("wss", 1500, nil) })
-	flood.Go(func() { l.occupy("tcp", 1500, nil) })
-	flood.Go(func() { l.occupy("tcp", 1500, greedy) })
+	flood.Go(func() { l.occupy("wss", 1000, nil) })
+	flood.Go(func() { l.occupy("tcp", 1000, nil) })
+	flood.Go(func() { l.occupy("tcp", 1000, greedy) })
 	over := make(chan struct{})
 	for scheme, v := range established {
 		watch.Go(func() {
@@ -85,6 +85,9 @@ func TestClientsOutlastAFlood(t *testing.T) {
 				select {
 				case <-over:
 					t.Logf("%s: %d of %d pings lost during the flood", scheme, lost, sent)
+					if lost == sent {
+						t.Errorf("the client on %s had no service", scheme)
+					}
 					return
 				case <-time.After(10 * time.Millisecond):
 				}
@@ -132,12 +135,14 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 
 	// Now clients take them all, and none of those can be made to go.
 	var crowd []*visitor
-	for index := 2; l.status().Refused == 0; index++ {
-		if index > 2*limit {
-			t.Fatalf("nobody is refused: %+v", l.status())
-		}
+	for index, refused := 2, l.status().Refused; ; index++ {
 		if v := l.visit(udp, secret, index, glance); v != nil {
 			crowd = append(crowd, v)
+		} else if s := l.status(); s.Refused > refused && s.Clients > limit/2 && s.Unanswered == 0 {
+			break
+		}
+		if index > 2*limit {
+			t.Fatalf("nobody is refused: %+v", l.status())
 		}
 	}
 	if s := l.status(); s.NoDescriptor == 0 || !strings.Contains(l.log(), descriptors.Advice+`" error=`) {

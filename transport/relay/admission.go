@@ -11,30 +11,27 @@ import (
 )
 
 // A socket takes tens of microseconds to open and close, in the goroutine that
-// reads a whole listener. So once strangers compete for room, each kind of
-// first packet may displace 1000 of them a second. Data, which anyone can
-// make, thus cannot use up the share of initiations.
+// reads a whole listener. So once many clients are unanswered, each kind of
+// first packet may open 1000 a second, and take a tenth of the time. Data,
+// which anyone can make, thus cannot use up the share of initiations.
 const (
-	displaceInterval = time.Millisecond
-	displaceBurst    = 200
+	crowdedAbove = 256
+	paceInterval = time.Millisecond
+	paceDuty     = 10
+	paceBurst    = 200 * time.Millisecond
 )
 
-// A pace is a token bucket. The nil pace allows everything.
+// A pace is a token bucket.
 type pace struct{ next time.Time }
 
-func (p *pace) allow() bool {
-	if p == nil {
-		return true
-	}
-	now := time.Now()
-	if full := now.Add(-displaceBurst * displaceInterval); p.next.Before(full) {
+func (p *pace) allows(now time.Time) bool { return !p.next.After(now) }
+
+// charge pays for work that began at start.
+func (p *pace) charge(start time.Time) {
+	if full := start.Add(-paceBurst); p.next.Before(full) {
 		p.next = full
 	}
-	if p.next.After(now) {
-		return false
-	}
-	p.next = p.next.Add(displaceInterval)
-	return true
+	p.next = p.next.Add(max(paceInterval, paceDuty*time.Since(start)))
 }
 
 var (
@@ -42,7 +39,7 @@ var (
 	errCrowded = errors.New("too many have come that WireGuard does not answer")
 )
 
-// newClient returns nil if there is no room.
+// newClient returns nil if there is no room. A nil share has no limit.
 func (r *Relay) newClient(share *pace) *client {
 	if r.closed {
 		return nil
@@ -66,16 +63,22 @@ func (r *Relay) newClient(share *pace) *client {
 // openSocket makes room, if it must, at the cost of the oldest client that
 // WireGuard has not answered.
 func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
-	if !r.starved && len(r.clients) < r.maxClients && r.unanswered.Len() <= r.maxClients/4 {
+	waiting := r.unanswered.Len()
+	room := !r.starved && len(r.clients) < r.maxClients && waiting <= r.maxClients/4
+	if share != nil && (waiting > crowdedAbove || waiting > 0 && !room) {
+		now := time.Now()
+		if !share.allows(now) {
+			return nil, errCrowded
+		}
+		defer share.charge(now)
+	}
+	if room {
 		if upstream, err := r.dial(); !r.starved {
 			return upstream, err
 		}
 	}
-	if oldest := r.unanswered.Front(); oldest != nil {
-		if !share.allow() {
-			return nil, errCrowded
-		}
-		r.drop(oldest.Value.(*client))
+	if waiting > 0 {
+		r.drop(r.unanswered.Front().Value.(*client))
 	}
 	if len(r.clients) >= r.maxClients {
 		return nil, errFull
