@@ -37,7 +37,7 @@ func (m *machine) scheduleAudition(c *candidate) {
 }
 
 func (m *machine) audit() {
-	if m.race != nil || m.current == nil || !m.current.control {
+	if m.race != nil || m.current == nil || !m.current.control || m.bond.Bond != nil {
 		return
 	}
 	if m.audition == nil {

@@ -32,6 +32,9 @@ type candidate struct {
 
 	setbacks   int // strikes and failed auditions
 	auditionAt time.Time
+
+	recruits  int // tries since it was last in the bond
+	recruitAt time.Time
 }
 
 // A progress is the state of work that the Multiplexer does for the machine.
@@ -66,6 +69,7 @@ func newCandidates(specs []transport.Candidate) ([]*candidate, error) {
 		}
 		all = append(all, c)
 	}
+	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(a.Priority, b.Priority) })
 	return all, nil
 }
 

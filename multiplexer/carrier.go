@@ -66,11 +66,17 @@ func (m *machine) sendData(packets [][]byte) {
 			for i := range packets {
 				copies[i] = bytes.Clone(packets[i])
 			}
-			m.sendBatch(old, copies)
+			m.sendOrSpread(old, copies)
 		}
 	}
 	if p != nil {
 		m.checkSize(p, packets)
 	}
-	m.sendBatch(p, packets)
+	m.sendOrSpread(p, packets)
+}
+
+func (m *machine) sendOrSpread(p *path, packets [][]byte) {
+	if p == nil || !p.enlisted() || !m.bond.Send(packets) {
+		m.sendBatch(p, packets)
+	}
 }

@@ -2,6 +2,7 @@ package multiplexer
 
 import (
 	"net"
+	"slices"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/wire"
@@ -15,7 +16,9 @@ const sampleInterval = 25 * time.Millisecond
 // Send sends a batch from WireGuard. It fails only after Close.
 func (m *Multiplexer) Send(packets [][]byte) error {
 	if p := m.fastOut.Load(); p != nil && wire.AllData(packets, p.outIndex.Load()) && fit(packets, p.maxPacket) {
-		if err := p.link.Send(packets); err != nil {
+		if p.enlisted() {
+			m.machine.bond.Send(packets)
+		} else if err := p.link.Send(packets); err != nil {
 			m.fail(p, err)
 		}
 		return nil
@@ -54,6 +57,9 @@ func (m *Multiplexer) Receive(deliver func(packets [][]byte)) error {
 	<-m.ctx.Done()
 	m.workers.Wait() // which start the readers
 	m.readers.Wait()
+	m.delivering.Lock() // a bond's timer may yet release something
+	defer m.delivering.Unlock()
+	m.deliver = func([][]byte) {}
 	return net.ErrClosed
 }
 
@@ -65,15 +71,31 @@ func (m *Multiplexer) read(p *path) {
 		return
 	}
 	m.fail(p, p.link.Receive(func(packets [][]byte) {
-		if m.fastIn.Load() != p || !wire.AllData(packets, p.inIndex.Load()) {
-			if packets = m.inspect(p, packets); len(packets) == 0 {
-				return
-			}
+		if fast := m.fastIn.Load(); fast == nil || fast != p && !p.enlisted() || !wire.AllData(packets, p.inIndex.Load()) {
+			packets = m.inspect(p, packets)
 		}
-		m.delivering.Lock()
-		defer m.delivering.Unlock()
-		m.deliver(packets)
+		if member := p.member.Load(); member != nil {
+			member.Receive(slices.DeleteFunc(packets, m.handHandshake))
+		} else if len(packets) > 0 {
+			m.hand(packets)
+		}
 	}))
+}
+
+// hand gives packets to WireGuard.
+func (m *Multiplexer) hand(packets [][]byte) {
+	m.delivering.Lock()
+	defer m.delivering.Unlock()
+	m.deliver(packets)
+}
+
+// handHandshake hands over a packet that is not data, and reports whether it did.
+func (m *Multiplexer) handHandshake(packet []byte) bool {
+	if wire.Kind(packet[0]) == wire.Data {
+		return false
+	}
+	m.hand([][]byte{packet})
+	return true
 }
 
 func (m *Multiplexer) inspect(p *path, packets [][]byte) [][]byte {
@@ -82,7 +104,7 @@ func (m *Multiplexer) inspect(p *path, packets [][]byte) [][]byte {
 	}
 	defer m.leave()
 	packets, alive := m.machine.inbound(p, packets)
-	if alive && p == m.machine.current {
+	if alive && (p == m.machine.current || p.enlisted()) {
 		m.fastIn.Store(p)
 		m.sampleLater()
 	}

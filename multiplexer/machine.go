@@ -35,6 +35,7 @@ type machine struct {
 	doubt      bool       // about current
 	race       *race
 	audition   *audition
+	bond       bonding
 	handshake  handshake
 	traffic    traffic
 	transfers  []*transfer // the first is under way
@@ -57,8 +58,10 @@ func (m *machine) advance() {
 		m.wake = time.Time{}
 		m.expire()
 		m.watch()
+		m.succeed()
 		m.run()
 		m.audit()
+		m.keepBond()
 		m.pull()
 		for i := 0; i < len(m.paths); i++ { //nolint:intrange // a failed probe shortens the list
 			m.probe(m.paths[i])
@@ -88,7 +91,7 @@ func (m *machine) within(event time.Time, d time.Duration) bool {
 	return !event.IsZero() && m.now.Sub(event) < d
 }
 
-// commit makes p the one path, and stops all others but the spared.
+// commit makes p the current path, and stops all others but the spared and a bond's.
 func (m *machine) commit(p *path, spared ...*path) {
 	if old := m.current; old != p {
 		if m.doubt {
@@ -96,7 +99,9 @@ func (m *machine) commit(p *path, spared ...*path) {
 		}
 		m.announced, m.changed = p, true
 		m.moves++
-		p.committed = m.now
+		if p.downlink = false; !p.enlisted() {
+			p.committed = m.now
+		}
 		m.log.Info("connected", "candidate", p.candidate.Name, "endpoint", p.endpoint)
 	}
 	for _, other := range m.paths {
@@ -108,6 +113,9 @@ func (m *machine) commit(p *path, spared ...*path) {
 	m.traffic.reset()
 	m.stopRace(spared...)
 	m.scheduleAuditions()
+	if m.bond.Bond != nil && !p.enlisted() {
+		m.enlist(p)
+	}
 	if p.control && !p.downlink {
 		m.sendJoin(p, 0) // ahead of the data that it asks the answers to
 	}
@@ -146,10 +154,12 @@ func (m *machine) networkChanged() {
 		p.stale = p.stale || !m.within(p.created, time.Second)
 	}
 	for _, c := range m.candidates {
-		c.lookedUp = time.Time{}
+		c.lookedUp, c.recruitAt, c.recruits = time.Time{}, time.Time{}, 0
 	}
-	if p := m.current; p != nil && p.control {
-		m.sendJoin(p, 0)
+	for _, p := range slices.Clone(m.paths) {
+		if p.control && p == m.current || p.enlisted() {
+			m.sendJoin(p, 0)
+		}
 	}
 	m.hurry()
 }

@@ -25,6 +25,7 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/bond"
 	"github.com/wgmux/wgmux/internal/control"
 	"github.com/wgmux/wgmux/internal/netwatch"
 	"github.com/wgmux/wgmux/internal/resolve"
@@ -44,6 +45,8 @@ type Options struct {
 	// Secret, if set, must be the relay's too. A candidate for any other
 	// server needs [transport.Candidate.NoControl].
 	Secret transport.Secret
+	// Mode is how many paths carry the tunnel at once.
+	Mode Mode
 
 	// Firewall is widened before a race or a look-up, narrowed to the path in
 	// use at commit, and emptied by Close.
@@ -117,6 +120,8 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 	switch {
 	case o.ClientKey == transport.Key{}:
 		return nil, errors.New("multiplexer: Options.ClientKey is required")
+	case o.Mode > Aggregate:
+		return nil, errors.New("multiplexer: Options.Mode is not one of the modes")
 	case o.PathMTU < 1280 || o.PathMTU > 65535:
 		return nil, errors.New("multiplexer: Options.PathMTU must be from 1280 to 65535")
 	}
@@ -138,10 +143,13 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 			clientMAC: wire.NewMAC1(o.ClientKey),
 			pathMTU:   o.PathMTU,
 			box:       control.ClientBox(o.Secret),
-			join:      control.Message{Kind: control.Join, ClientKey: o.ClientKey},
+			join:      control.Message{Kind: control.Join, ClientKey: o.ClientKey, Mode: control.Mode(o.Mode)},
 		},
 	}
 	rand.Read(m.machine.join.Session[:])
+	if o.Mode != Single {
+		m.machine.bond.Bond = bond.New(control.Mode(o.Mode), m.hand)
+	}
 	if o.ServerKey != (transport.Key{}) {
 		m.machine.serverMAC = new(wire.NewMAC1(o.ServerKey))
 	}
@@ -165,6 +173,9 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 // device are unchanged keeps its path and its record.
 func (m *Multiplexer) SetCandidates(candidates []transport.Candidate) error {
 	next, err := newCandidates(candidates)
+	if err == nil {
+		err = m.machine.checkBondable(next)
+	}
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/bond"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -36,6 +37,7 @@ type path struct {
 	dialled chan struct{}
 	// The receiver indices of the data that may skip the machine.
 	outIndex, inIndex atomic.Uint32
+	member            atomic.Pointer[bond.Path] // nil unless it is in a bond
 
 	created, committed time.Time
 	expires            time.Time // zero for the current path
@@ -54,7 +56,7 @@ type path struct {
 func (m *machine) newPath(c *candidate, to firewall.Endpoint) *path {
 	siblings := 0
 	for _, p := range slices.Backward(slices.Clone(m.paths)) {
-		if p.candidate == c && p.endpoint == to && p != m.current {
+		if p.candidate == c && p.endpoint == to && p != m.current && !p.enlisted() {
 			if siblings++; siblings >= maxTries {
 				m.drop(p)
 			}
@@ -123,6 +125,9 @@ func (m *machine) drop(p *path) {
 	}
 	if p == m.current {
 		m.current, m.doubt = nil, false
+	}
+	if p.enlisted() {
+		m.discharge(p)
 	}
 }
 

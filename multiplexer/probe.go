@@ -56,8 +56,10 @@ func (m *machine) sendJoin(p *path, size int) {
 	m.join.Seq++
 	join := m.join
 	join.Path = p.id
+	if p == m.current || p.enlisted() {
+		join.Challenge, join.Members = p.challenge, m.members()
+	}
 	if p == m.current {
-		join.Challenge = p.challenge
 		m.traffic.unconfirmed = time.Time{}
 	}
 	if h := &m.handshake; h.initiation != nil && (p == m.current || m.race != nil) {
@@ -81,6 +83,8 @@ func (m *machine) takeControl(p *path, packet []byte) (response []byte) {
 	switch {
 	case !ok || !p.control || message.Session != m.join.Session || message.Path != p.id:
 		return nil
+	case message.Kind == control.Report && p.enlisted():
+		p.member.Load().TakeReport(message)
 	case message.Kind == control.Chunk:
 		m.takeChunk(message)
 	case message.Kind == control.Ack && message.Acked > p.lastAcked:
@@ -103,22 +107,25 @@ func (m *machine) takeAck(p *path, ack control.Message) {
 	challenged := ack.Challenge != p.challenge
 	p.lastAcked, p.misses, p.challenge, p.downlink = ack.Acked, 0, ack.Challenge, ack.Downlink
 	p.candidate.err = nil
+	if challenged && p.enlisted() {
+		m.enlist(p)
+	}
 
 	if p == m.current {
-		m.doubt = false
+		m.doubt, p.downlink = false, p.downlink && ack.Acked > m.bond.changedAt
 		if m.catalogue == nil || *m.catalogue != ack.Digest {
 			m.catalogue, m.changed = new(ack.Digest), true
 		}
-		if challenged && !p.downlink {
-			m.sendJoin(p, 0) // a NAT has moved us, or the relay has restarted
-		}
+	}
+	if challenged && !p.downlink && (p == m.current || p.enlisted()) {
+		m.sendJoin(p, 0) // a NAT has moved us, or the relay has restarted
 	}
 }
 
 // probe sends p's next join if that is due.
 func (m *machine) probe(p *path) {
 	for p.control && p.link != nil && !p.dropped && m.probeDue(p) {
-		if old := m.current; old != nil && old != p && old.control {
+		if old := m.current; old != nil && old != p && old.control && !p.enlisted() {
 			m.sendJoin(old, 0) // first, for the last place in a queue; see acksToJoin
 		}
 		m.sendJoin(p, 0)
@@ -130,13 +137,13 @@ func (m *machine) probeDue(p *path) bool {
 	waited := func(since time.Time, d time.Duration) bool {
 		return m.after(since, time.Duration(float64(d)*p.stretch))
 	}
-	t := &m.traffic
+	t, tried := &m.traffic, p != m.current && !p.enlisted()
 	switch {
-	case p != m.current && m.race == nil:
-		return false // an audition paces itself
-	case p != m.current && p.acks > 0 && p.acks < acksToJoin && m.doubt && p.misses < 2*acksToJoin:
+	case tried && m.race == nil:
+		return false // an audition paces itself, and so does a bond's recruit
+	case tried && p.acks > 0 && p.acks < acksToJoin && m.doubt && p.misses < 2*acksToJoin:
 		return waited(p.lastJoin, max(minPace, p.timeout()/8))
-	case p != m.current:
+	case tried:
 		return false // each round repeats the join
 	case p.misses == 1 || p.misses == 0 && !p.downlink:
 		return waited(p.lastJoin, p.timeout())
@@ -146,6 +153,12 @@ func (m *machine) probeDue(p *path) bool {
 			limit = max(maxPace, p.timeout()/4)
 		}
 		return waited(p.lastJoin, min(max(minPace, p.timeout()/4, p.lastJoin.Sub(p.unacked[0])/10), limit))
+	}
+	if m.within(t.lastOut, time.Second) && p.stalled() && waited(p.lastJoin, maxPace) {
+		return true
+	}
+	if p != m.current {
+		return waited(p.lastJoin, idleAfter)
 	}
 	delay := max(minProbeDelay, p.timeout())
 	if h := &m.handshake; h.initiation != nil && m.within(h.sent, time.Second+delay) && waited(p.lastJoin, 2*delay) {

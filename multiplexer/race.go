@@ -97,6 +97,9 @@ func (m *machine) startRace() {
 
 func (m *machine) stopRace(spared ...*path) {
 	m.race, m.audition, m.changed = nil, nil, true
+	if m.bond.Bond != nil && m.current != nil {
+		return // keepBond sorts them out
+	}
 	m.dropPaths(func(p *path) bool { return p != m.current && !slices.Contains(spared, p) })
 }
 
@@ -165,7 +168,7 @@ func (m *machine) hold(c *candidate) time.Duration {
 	var hold time.Duration
 	for _, p := range m.paths {
 		switch rival := p.candidate; {
-		case rival == c || p == m.current || rival.strikes >= strikes:
+		case rival == c || p == m.current || p.enlisted() || rival.strikes >= strikes:
 		case p.acks > 0:
 			return maxHold
 		case last || strikes > 1 || !rival.silent:
@@ -196,7 +199,7 @@ func (m *machine) takeTurn() {
 // reusable returns a recent try, or nil if it is time for a new source port.
 func (m *machine) reusable(t turn) *path {
 	for _, p := range slices.Backward(m.paths) {
-		if p.candidate != t.candidate || p.endpoint != t.endpoint || p == m.current || p.stale {
+		if p.candidate != t.candidate || p.endpoint != t.endpoint || p == m.current || p.enlisted() || p.stale {
 			continue
 		}
 		answering := p.acks > 0 && p.misses < acksToJoin
@@ -230,6 +233,9 @@ func (m *machine) report() {
 		default:
 			reasons = append(reasons, c.Name+": no answer")
 		}
+	}
+	if m.bond.Bond != nil {
+		reasons = append(reasons, "this mode works only with a wgmux relay that has the same secret")
 	}
 	if text := strings.Join(reasons, "; "); text != m.race.reported {
 		m.race.reported = text

@@ -1,6 +1,7 @@
 package multiplexer
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"time"
@@ -20,6 +21,8 @@ const (
 	Silent    State = "silent"    // tried, and had not answered when another did
 	Failed    State = "failed"    // could not be opened, or broke
 	Cut       State = "cut"       // carried the tunnel, and died young
+	LeftOut   State = "left-out"  // in a bond, but so slow or lossy that it would make things worse
+	Standby   State = "standby"   // not in a bond, because one of a better priority works
 )
 
 // Status is a snapshot of a [Multiplexer].
@@ -42,9 +45,17 @@ type Status struct {
 
 // CandidateStatus is a snapshot of one candidate.
 type CandidateStatus struct {
-	Name  string
-	State State
-	Error string // why its last try failed, if it did
+	Name   string
+	State  State
+	Error  string      // why its last try failed, if it did
+	Bonded *BondStatus // nil unless it has a path in a bond; see [Mode]
+}
+
+// BondStatus is what has been measured on one path of a bond.
+type BondStatus struct {
+	RoundTrip             time.Duration
+	SendRate, ReceiveRate float64 // bits a second that have arrived lately
+	SendLoss, ReceiveLoss float64 // shares of the last few hundred packets, from 0 to 1
 }
 
 // Status returns a snapshot.
@@ -78,15 +89,38 @@ func (m *machine) status() Status {
 		if c.err != nil {
 			status.Error = withoutPorts(c.err)
 		}
+		m.addBondStatus(c, &status)
 		s.Candidates = append(s.Candidates, status)
 	}
 	return s
 }
 
+func (m *machine) addBondStatus(c *candidate, status *CandidateStatus) {
+	if m.bond.Bond != nil && m.current != nil && m.race == nil && c.Priority > m.current.candidate.Priority {
+		status.State = Standby
+	}
+	for _, p := range m.paths {
+		member := p.member.Load()
+		if p.candidate != c || member == nil {
+			continue
+		}
+		s := member.Status()
+		status.Bonded = &BondStatus{cmp.Or(s.RoundTrip, p.rtts[0]), 8 * s.SendRate, 8 * s.ReceiveRate, s.SendLoss, s.ReceiveLoss}
+		switch {
+		case p.misses >= lostToDoubt && s.Silence > grace:
+			status.State = Silent
+		case s.LeftOut:
+			status.State = LeftOut
+		default:
+			status.State = Connected
+		}
+	}
+}
+
 func (m *machine) stateOf(c *candidate) State {
 	trying := c.lookup != unwanted
 	for _, p := range m.paths {
-		trying = trying || p.candidate == c && (m.race != nil || m.audition != nil && m.audition.path == p)
+		trying = trying || p.candidate == c && (m.race != nil || m.bond.Bond != nil || m.audition != nil && m.audition.path == p)
 	}
 	switch {
 	case m.current != nil && m.current.candidate == c && !m.doubt:

@@ -145,7 +145,7 @@ func (m *machine) inbound(p *path, packets [][]byte) (kept [][]byte, alive bool)
 
 func (m *machine) noteHeard(p *path, data []byte) {
 	t := &m.traffic
-	if p != m.current {
+	if p != m.current && !p.enlisted() {
 		// Where there are probes, only they count: data is not authenticated.
 		if p.control || !p.carried || m.current != nil && !m.doubt {
 			return

@@ -38,7 +38,7 @@ func (m *machine) watch() {
 		return
 	}
 	for _, other := range m.paths {
-		if other != p && other.acks > 0 && m.mayLeave(other) {
+		if other != p && !other.enlisted() && other.acks > 0 && m.mayLeave(other) {
 			m.commitAndResend(other)
 			return
 		}

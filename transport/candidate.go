@@ -22,6 +22,9 @@ type Candidate struct {
 	Protocol firewall.Protocol
 	// Device, if set, pins the socket to a network interface.
 	Device string
+	// Priority orders candidates, lowest first. Where several paths are used at
+	// once, one with a higher number waits until all with a lower one are gone.
+	Priority int
 	// Overhead is what the dialled transport's Overhead will return.
 	Overhead int
 	// ControlOverhead is how much more a control message grows than data of its

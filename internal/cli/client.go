@@ -31,8 +31,9 @@ const urlHelp = `URLs:
 `
 
 const clientURLHelp = urlHelp + `
-Add #NAME to name a candidate, and ?dev=eth1 to pin it to an interface. For a
-server that is not a wgmux relay, add ?control=off and, if needed, target=ADDR.
+Add #NAME to name a candidate, ?dev=eth1 to pin it to an interface, and
+?priority=1 to keep it for when the others are gone. For a server that is not a
+wgmux relay, add ?control=off and, if needed, target=ADDR.
 TLS uses the system's roots, or ?ca=FILE, or ?pin=SHA256.`
 
 // clientFlags are those of proxy and tunnel.
@@ -46,6 +47,7 @@ type clientFlags struct {
 	allowLAN   bool
 	resolvers  []string
 	stagger    time.Duration
+	mode       string
 	offerHosts []string
 	linkSecret transport.Secret // for want of --secret-file
 }
@@ -60,6 +62,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 	f.BoolVar(&c.allowLAN, "allow-lan", false, "let the local network through the kill switch")
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")
+	f.StringVar(&c.mode, "mode", "single", "use one path at a time (single), or all at once: `MODE` duplicate loses no packet, aggregate adds their rates")
 	f.StringArrayVar(&c.offerHosts, "offer-host", nil, "let the relay's offers name this `HOST`, besides those of --via (repeatable)")
 }
 
@@ -110,6 +113,10 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 	if cl.candidates, err = env.Candidates(c.via); err != nil {
 		env.Close()
 		return nil, usage.Errorf("--via: %w", err)
+	}
+	if cl.options.Mode, err = parseMode(c.mode, cl); err != nil {
+		env.Close()
+		return nil, err
 	}
 	cl.offers, err = offers.NewClient(env, offers.Options{
 		Via: c.via, Own: cl.candidates, Hosts: c.offerHosts, StateDir: c.stateDir, LinkMTU: cl.host.linkMTU,

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -25,9 +27,28 @@ type report struct {
 }
 
 type candidateReport struct {
-	Name  string            `json:"name"`
-	State multiplexer.State `json:"state"`
-	Error string            `json:"error,omitempty"`
+	Name   string            `json:"name"`
+	State  multiplexer.State `json:"state"`
+	Error  string            `json:"error,omitempty"`
+	Bonded *bondReport       `json:"bonded,omitempty"`
+}
+
+type bondReport struct {
+	RoundTripMS float64 `json:"round_trip_ms"`
+	SendMbit    float64 `json:"send_mbit"`
+	ReceiveMbit float64 `json:"receive_mbit"`
+	SendLoss    float64 `json:"send_loss"`
+	ReceiveLoss float64 `json:"receive_loss"`
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func newCandidateReport(c multiplexer.CandidateStatus) candidateReport {
+	r := candidateReport{Name: c.Name, State: c.State, Error: c.Error}
+	if b := c.Bonded; b != nil {
+		r.Bonded = &bondReport{milliseconds(b.RoundTrip), b.SendRate / 1e6, b.ReceiveRate / 1e6, b.SendLoss, b.ReceiveLoss}
+	}
+	return r
 }
 
 type relayDetails struct {
@@ -42,14 +63,14 @@ type relayDetails struct {
 func (c *client) report() report {
 	s := c.status()
 	r := report{
-		Interface: c.host.tunnel, State: s.State, Selected: s.Selected, RoundTripMS: float64(s.RoundTrip.Microseconds()) / 1000, MTU: s.MTU,
+		Interface: c.host.tunnel, State: s.State, Selected: s.Selected, RoundTripMS: milliseconds(s.RoundTrip), MTU: s.MTU,
 		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize, Warnings: c.host.warnings(), Offers: c.offers.Status(),
 	}
 	if s.Selected != "" {
 		r.Endpoint = s.Endpoint.String()
 	}
 	for _, candidate := range s.Candidates {
-		r.Candidates = append(r.Candidates, candidateReport(candidate))
+		r.Candidates = append(r.Candidates, newCandidateReport(candidate))
 	}
 	return r
 }

@@ -13,8 +13,10 @@ import (
 
 // stateNotes explain the states that have no error to show.
 var stateNotes = map[multiplexer.State]string{
-	multiplexer.Silent: "had not answered when another did",
-	multiplexer.Cut:    "carried the tunnel, and died young",
+	multiplexer.Silent:  "had not answered when another did",
+	multiplexer.Cut:     "carried the tunnel, and died young",
+	multiplexer.LeftOut: "so slow or lossy that it would make things worse",
+	multiplexer.Standby: "waits until those of a better priority are gone",
 }
 
 func (r report) print(out io.Writer) error {
@@ -55,11 +57,25 @@ func (r report) describe(t *table.Table) {
 		}
 		t.Row(c.Name, string(c.State), note)
 	}
+	r.describeBond(t)
 	if len(r.Offers) > 0 {
 		t.Section("OFFER", "STATE", "NOTE")
 	}
 	for _, o := range r.Offers {
 		t.Row(o.Name, string(o.State), o.Reason)
+	}
+}
+
+func (r report) describeBond(t *table.Table) {
+	if slices.ContainsFunc(r.Candidates, func(c candidateReport) bool { return c.Bonded != nil }) {
+		t.Section("PATH", "ROUND TRIP", "UP", "LOST", "DOWN", "LOST")
+	}
+	for _, c := range r.Candidates {
+		if b := c.Bonded; b != nil {
+			t.Row(c.Name, fmt.Sprintf("%.1f ms", b.RoundTripMS),
+				fmt.Sprintf("%.1f Mbit/s", b.SendMbit), fmt.Sprintf("%.1f%%", 100*b.SendLoss),
+				fmt.Sprintf("%.1f Mbit/s", b.ReceiveMbit), fmt.Sprintf("%.1f%%", 100*b.ReceiveLoss))
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/wgmux/wgmux/transport"
 )
@@ -71,14 +72,17 @@ func numbered(urls []string, i int, err error) error {
 func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 	s := schemes[l.scheme]
 	if !s.open {
-		if err := l.only(slices.Concat(s.client, []string{"dev", "control"})); err != nil {
+		if err := l.only(slices.Concat(s.client, []string{"dev", "control", "priority"})); err != nil {
 			return c, err
 		}
 	}
 	device, control := l.take("dev"), l.take("control")
+	priority, err := strconv.ParseUint(cmp.Or(l.take("priority"), "0"), 10, 8)
 	switch {
 	case l.host == "":
 		return c, errors.New("the host is missing; give the server's address")
+	case err != nil:
+		return c, errors.New("priority must be a number from 0, the best, to 255")
 	case control != "" && control != "on" && control != "off":
 		return c, errors.New("control must be on or off")
 	case control != "off":
@@ -87,7 +91,7 @@ func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 	if c, err = s.candidate(e, l); err != nil {
 		return c, err
 	}
-	c.Name, c.Device, c.NoControl = l.String(), device, control == "off"
+	c.Name, c.Device, c.NoControl, c.Priority = l.String(), device, control == "off", int(priority)
 	if device != "" {
 		c.Name += "?dev=" + url.QueryEscape(device)
 	}

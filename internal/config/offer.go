@@ -23,12 +23,13 @@ var offerable = []string{"sni", "host", "pin", "token"}
 // local has the parameters that never travel, not even as a module's settings,
 // and why.
 var local = map[string]string{
-	"module":  "an offer names its module by hash",
-	"dev":     "only the client chooses its interface",
-	"control": "an offer leads to a wgmux relay",
-	"ca":      "that is a file; use pin=",
-	"cert":    "that is the relay's file; write the URL as clients dial it, with pin= if need be",
-	"key":     "that is the relay's file; write the URL as clients dial it, with pin= if need be",
+	"module":   "an offer names its module by hash",
+	"dev":      "only the client chooses its interface",
+	"priority": "only the client chooses its priorities",
+	"control":  "an offer leads to a wgmux relay",
+	"ca":       "that is a file; use pin=",
+	"cert":     "that is the relay's file; write the URL as clients dial it, with pin= if need be",
+	"key":      "that is the relay's file; write the URL as clients dial it, with pin= if need be",
 }
 
 // An Offer is a URL from a relay that names no file and no interface.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
@@ -27,6 +28,11 @@ var (
 	ack    = Message{Kind: Ack, Session: join.Session, Path: 1, Seq: 1, Acked: 2, Challenge: Challenge(counting(0x60, 8)), Downlink: true}
 	fetch  = Message{Kind: Fetch, Digest: [32]byte{1}, Offset: 2000}
 	chunk  = Message{Kind: Chunk, Digest: [32]byte{1}, Offset: 2000, Total: 5000, Data: counting(0, ChunkSize)}
+	bonded = Message{Kind: Join, Session: join.Session, Path: 1, Seq: 2, Mode: Aggregate, Members: []uint32{1, 5}}
+	report = Message{Kind: Report, Session: join.Session, Path: 1, Seq: 3, Challenge: ack.Challenge, Progress: Progress{
+		InUse: []uint32{1, 5}, Hold: 100 * time.Millisecond, Next: Position{7, 1000}, Loss: 655,
+		Packets: 400, Newest: Position{9, 500}, Arrived: time.Second, Waited: time.Millisecond,
+	}}
 )
 
 func TestRoundTrip(t *testing.T) {
@@ -34,7 +40,7 @@ func TestRoundTrip(t *testing.T) {
 	withInitiation, withResponse := join, ack
 	withInitiation.Handshake = transporttest.Initiation(1, transport.Key{})
 	withResponse.Handshake = transporttest.Response(1, 2, transport.Key{})
-	for _, m := range []Message{join, ack, withInitiation, withResponse, fetch, chunk} {
+	for _, m := range []Message{join, ack, withInitiation, withResponse, fetch, chunk, bonded, report} {
 		for _, size := range []int{-5, 0, 500, 5000} {
 			p := client.Seal(m, size)
 			if wire.Classify(p) != wire.Control || size <= MaxSize && (len(p)%16 != 0 || len(p) > MaxSize) || len(p) < size || size > MaxSize && len(p) != size {
@@ -87,7 +93,10 @@ func TestVectorsInTheSpecification(t *testing.T) {
 	}
 	text := strings.Join(strings.Fields(string(doc)), "")
 	nonce := [24]byte(counting(0x80, 24))
-	for _, p := range [][]byte{ClientBox(secret).sealWith(nonce, join.marshal(), 0), RelayBox(secret).sealWith(nonce, ack.marshal(), 0)} {
+	for _, p := range [][]byte{
+		ClientBox(secret).sealWith(nonce, join.marshal(), 0), RelayBox(secret).sealWith(nonce, ack.marshal(), 0),
+		RelayBox(secret).sealWith(nonce, report.marshal(), 0),
+	} {
 		if !strings.Contains(text, hex.EncodeToString(p)) {
 			t.Errorf("the specification lacks %x", p)
 		}
@@ -97,12 +106,12 @@ func TestVectorsInTheSpecification(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	full := join
 	full.Handshake = transporttest.Initiation(1, transport.Key{})
-	for _, m := range []Message{join, ack, full, fetch, chunk} {
+	for _, m := range []Message{join, ack, full, fetch, chunk, bonded, report} {
 		f.Add(m.marshal())
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
 		m, ok := unmarshal(b)
-		if !ok || m.Kind < Join || m.Kind > Chunk {
+		if !ok || m.Kind < Join || m.Kind > Report {
 			return
 		}
 		if again, ok := unmarshal(m.marshal()); !ok || !reflect.DeepEqual(again, m) {

@@ -25,6 +25,8 @@ const (
 	Fetch Kind = 3
 	// Chunk answers a Fetch.
 	Chunk Kind = 4
+	// Report goes either way on a path of a bond, and is not answered.
+	Report Kind = 5
 )
 
 const (
@@ -55,9 +57,13 @@ type Message struct {
 	Handshake []byte
 
 	ClientKey transport.Key // Join only
+	Mode      Mode          // Join only
+	Members   []uint32      // Join only, unless Mode is Single: the paths of the bond
+
+	Progress Progress // Report only
 
 	Acked    uint64 // Ack only: the Join's Seq
-	Downlink bool   // Ack only: this path carries the session's downlink
+	Downlink bool   // Ack only: this path carries the session's downlink, or a share of it
 
 	// Digest is the SHA-256 of what a Fetch or Chunk is about. In an Ack it is
 	// that of the relay's catalogue, or zero.
@@ -85,6 +91,9 @@ func (m *Message) payload() (b []byte) {
 		}
 		return b
 	}
+	if m.Kind == Report {
+		return m.Progress.appendTo(append(b, m.Challenge[:]...))
+	}
 	b = append(be.AppendUint16([]byte{version}, capabilities), m.Challenge[:]...)
 	if m.Kind == Join {
 		b = append(b, m.ClientKey[:]...)
@@ -95,7 +104,7 @@ func (m *Message) payload() (b []byte) {
 		}
 		b = append(append(be.AppendUint64(b, m.Acked), flags), m.Digest[:]...)
 	}
-	return append(append(b, byte(len(m.Handshake))), m.Handshake...)
+	return m.appendBond(append(append(b, byte(len(m.Handshake))), m.Handshake...))
 }
 
 // unmarshal ignores bytes after the fields it knows, so that a later version
@@ -110,24 +119,26 @@ func unmarshal(s cryptobyte.String) (m Message, ok bool) {
 	switch m.Kind {
 	case Join:
 		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.CopyBytes(m.ClientKey[:]) &&
-			m.readHandshake(p, wire.Initiation)
+			m.readHandshake(&p, wire.Initiation) && m.readBond(&p)
 	case Ack:
 		var flags uint8
 		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.ReadUint64(&m.Acked) &&
-			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(p, wire.Response)
+			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(&p, wire.Response)
 		m.Downlink = flags&1 != 0
 	case Fetch:
 		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset)
 	case Chunk:
 		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset) && p.ReadUint32(&m.Total)
 		m.Data = p
+	case Report:
+		ok = p.CopyBytes(m.Challenge[:]) && m.Progress.read(&p)
 	default:
 		ok = true
 	}
 	return m, ok
 }
 
-func (m *Message) readHandshake(p cryptobyte.String, want wire.Kind) bool {
+func (m *Message) readHandshake(p *cryptobyte.String, want wire.Kind) bool {
 	var handshake cryptobyte.String
 	if !p.ReadUint8LengthPrefixed(&handshake) {
 		return false

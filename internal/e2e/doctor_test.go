@@ -17,7 +17,7 @@ import (
 // A diagnosis is a report, and the test that checks it.
 type diagnosis struct {
 	doctor.Report
-	t *testing.T
+	t testing.TB
 }
 
 func (r *rig) doctor(flags ...[]string) diagnosis {

@@ -35,14 +35,14 @@ var ports = map[string]int{
 // A rig is a lab whose server has WireGuard up.
 type rig struct {
 	*netlab.Lab
-	t          *testing.T
+	t          testing.TB
 	wgmux, dir string
 	cert       testcert.Cert
 	secret     bool   // whether programs started from now on get one
 	module     string // for wasm://
 }
 
-func newRig(t *testing.T, options netlab.Options) *rig {
+func newRig(t testing.TB, options netlab.Options) *rig {
 	t.Helper()
 	r := &rig{Lab: netlab.New(t, options), t: t, wgmux: netlab.Wgmux(t), dir: t.TempDir(), cert: testcert.New(t)}
 	var secret transport.Key
@@ -145,9 +145,15 @@ func waitForLog(p *netlab.Process, text string) {
 type status struct {
 	State, Selected, Endpoint string
 	MTU, Commits, Oversize    int
-	Candidates                []struct{ Name, State, Error string }
-	Warnings                  []string
-	Offers                    []struct {
+	Candidates                []struct {
+		Name, State, Error string
+		Bonded             *struct {
+			SendMbit    float64 `json:"send_mbit"`
+			ReceiveMbit float64 `json:"receive_mbit"`
+		}
+	}
+	Warnings []string
+	Offers   []struct {
 		Name, State string
 		Version     int
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/internal/backlog"
+	"github.com/wgmux/wgmux/internal/bond"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -16,6 +17,7 @@ import (
 type client struct {
 	upstream transport.ObfuscatedTransport
 	downlink atomic.Pointer[flow]
+	bond     atomic.Pointer[bond.Bond] // nil unless the session uses several paths at once
 	index    indexCache
 	slow     backlog.Queue // from WireGuard, for the slow path
 	draining atomic.Int32  // goroutines at work on that, which nothing may overtake
@@ -61,12 +63,7 @@ func (r *Relay) drain(c *client) {
 
 // forward is the fast path, and reports whether it applied.
 func (c *client) forward(packets [][]byte) bool {
-	f := c.downlink.Load()
-	if f == nil || !c.index.covers(packets) {
-		return false
-	}
-	f.send(packets...)
-	return true
+	return c.index.covers(packets) && c.toClient(packets...)
 }
 
 // downlink forwards one packet from WireGuard, and learns from it.
@@ -104,6 +101,9 @@ func (r *Relay) downlink(c *client, p []byte) {
 		if admitted {
 			r.ackNewest(c)
 		}
+	}
+	if kind == wire.Data && c.toClient(p) {
+		return
 	}
 	if f := c.downlink.Load(); f != nil {
 		f.send(p)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/wgmux/wgmux/internal/bond"
 	"github.com/wgmux/wgmux/internal/control"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
@@ -14,8 +15,9 @@ type flow struct {
 	transport.Flow
 	relay *Relay
 
-	client atomic.Pointer[client] // nil until a packet earns one, and once closed
-	secret atomic.Pointer[secret] // its session's, once it has one
+	client atomic.Pointer[client]    // nil until a packet earns one, and once closed
+	secret atomic.Pointer[secret]    // its session's, once it has one
+	member atomic.Pointer[bond.Path] // nil unless it is in a bond
 	index  indexCache
 	active atomic.Bool // since the last sweep
 
@@ -64,7 +66,7 @@ func (f *flow) forward(packets [][]byte) bool {
 		return false
 	}
 	f.touch()
-	c.send(packets...)
+	f.toWireGuard(c, packets...)
 	return true
 }
 
@@ -90,6 +92,10 @@ func (f *flow) inspect(p []byte) {
 	case kind == wire.Control:
 		if message, sealedBy = f.open(p); sealedBy == nil {
 			r.wrongSecret.Add(1)
+			return
+		}
+		if message.Kind == control.Report {
+			f.takeReport(message)
 			return
 		}
 		initiation = message.Handshake
@@ -142,6 +148,8 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		if c.session != nil && c.answered() && c.downlink.Load() == f {
 			r.own(c, wire.Receiver(p))
 		}
+		f.toWireGuard(c, p)
+		return
 	case kind == wire.Response && c.answered():
 		r.logHandshake(c, wire.Sender(p))
 	case kind == wire.Initiation && c.session != nil:
@@ -163,6 +171,7 @@ func (f *flow) Closed() {
 // closeFlow leaves a session in place for the client's next path.
 func (r *Relay) closeFlow(f *flow) {
 	f.closed = true
+	f.leaveBond()
 	f.Close()
 	c := f.client.Swap(nil)
 	if c == nil {

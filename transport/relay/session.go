@@ -28,9 +28,11 @@ type session struct {
 	id      control.SessionID
 	secret  *secret
 	seen    replay.Filter
-	newest  uint64 // the highest sequence number so far
-	floor   uint64 // numbers up to here are stale
-	moved   uint64 // the join that last asked for the downlink
+	newest  uint64   // the highest sequence number so far
+	floor   uint64   // numbers up to here are stale
+	moved   uint64   // the join that last asked for the downlink
+	lead    uint32   // the path that it named
+	members []uint32 // and its bond
 	sent    uint64
 	parked  [][]byte     // from WireGuard, while there is no downlink
 	indices wire.Indices // the keys of Relay.owners that lead here
@@ -44,6 +46,7 @@ type session struct {
 type path struct {
 	id        uint32
 	challenge control.Challenge
+	proven    bool     // the challenge has been echoed
 	seq       uint64   // of the newest join here
 	size      int      // of that join: an ack is no larger
 	brought   wrapping // how the unanswered initiation came by, if it did
@@ -74,7 +77,6 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	if c == nil {
 		return
 	}
-	s := c.session
 	f.touch()
 	f.secret.Store(sealedBy)
 	c.setKey(m.ClientKey)
@@ -82,14 +84,8 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 		rand.Read(f.path.challenge[:])
 	}
 	f.path.id, f.path.seq, f.path.size = m.Path, m.Seq, size
-	if m.Challenge == f.path.challenge && m.Seq > s.moved {
-		s.moved = m.Seq
-		if c.downlink.Swap(f) != f {
-			f.index.clear() // so that its next data claims the index
-			r.logClient("client chose a path", c)
-		}
-		f.send(s.parked...)
-		s.parked = nil
+	if m.Challenge == f.path.challenge {
+		r.steer(c, f, m)
 	}
 	var response []byte
 	if m.Handshake != nil {
@@ -152,6 +148,7 @@ func (r *Relay) transplant(s *session, from, to *client) {
 		if from.answered() {
 			to.downlink.Store(from.downlink.Load())
 		}
+		from.disband()
 		flows := from.flows
 		from.flows = nil
 		r.drop(from)
@@ -168,7 +165,7 @@ func (r *Relay) transplant(s *session, from, to *client) {
 
 func (r *Relay) addPath(c *client, f *flow) {
 	if len(c.flows) >= maxPaths {
-		spare := slices.IndexFunc(c.flows, func(f *flow) bool { return f != c.downlink.Load() })
+		spare := slices.IndexFunc(c.flows, func(f *flow) bool { return f != c.downlink.Load() && f.member.Load() == nil })
 		r.closeFlow(c.flows[spare])
 	}
 	c.attach(f)
@@ -236,7 +233,7 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	f.send(s.seal(control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
-		Acked: f.path.seq, Downlink: c.downlink.Load() == f, Digest: r.catalogue,
+		Acked: f.path.seq, Downlink: c.downlink.Load() == f || f.member.Load() != nil, Digest: r.catalogue,
 	}, size))
 }
 

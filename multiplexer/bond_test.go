@@ -1,0 +1,172 @@
+package multiplexer_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/transporttest"
+)
+
+func inBothModes(t *testing.T, n int, f func(w *world)) {
+	for name, mode := range map[string]multiplexer.Mode{"duplicate": multiplexer.Duplicate, "aggregate": multiplexer.Aggregate} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, n, secret, func(w *world) {
+				w.options.Mode = mode
+				f(w)
+			})
+		})
+	}
+}
+
+// expectBond checks the members, and that the firewall allows those alone.
+func (w *world) expectBond(want string) {
+	w.t.Helper()
+	var members, allowed string
+	for _, c := range w.status().Candidates {
+		if c.Bonded != nil {
+			members += c.Name
+		}
+	}
+	for range 100 { // a missing candidate is let through while it is tried
+		history := slices.DeleteFunc(w.history(), func(e string) bool { return !strings.HasPrefix(e, "allow ") })
+		if allowed = strings.TrimPrefix(history[len(history)-1], "allow "); allowed == want {
+			break
+		}
+		time.Sleep(50 * ms)
+	}
+	if members != want || allowed != want {
+		w.t.Errorf("the bond is %q and the firewall allows %q, want %q: %+v", members, allowed, want, w.status())
+	}
+}
+
+func TestBondOutlivesEachOfItsPaths(t *testing.T) {
+	for name, fate := range map[string]transporttest.Fate{"cut": blocked, "deaf": upwardBlocked, "mute": repliesBlocked} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, 3, func(w *world) {
+				w.connect()
+				w.expectBond("abc")
+				limit := 500 * ms
+				if w.options.Mode == multiplexer.Duplicate {
+					limit = 40 * ms // one lost ping would make it that
+				}
+				for i, rest := range []string{"bc", "ac", "ab"} {
+					w.ports[i].SetFate(fate)
+					w.expectSilenceUnder(limit, pong, 3*second)
+					w.expectBond(rest)
+					w.ports[i].SetFate(healthy)
+					w.expectSilenceUnder(limit, pong, 8*second)
+					w.expectBond("abc")
+				}
+				w.expectHandshakes(1)
+			})
+		})
+	}
+}
+
+func TestBondKeepsAOneWayStreamGoing(t *testing.T) {
+	inBothModes(t, 2, func(w *world) {
+		w.connect()()
+		w.stream(w.server, oneWay)
+		for i := range w.ports {
+			time.Sleep(30 * second)
+			w.ports[i].SetFate(blocked)
+			w.expectSilenceUnder(500*ms, oneWay, 3*second)
+			w.ports[i].SetFate(healthy)
+		}
+	})
+}
+
+func TestMeteredPathWaitsUntilTheOthersAreGone(t *testing.T) {
+	inBothModes(t, 3, func(w *world) {
+		w.candidates[2].Priority = 1
+		w.connect()
+		w.ports[0].SetFate(blocked)
+		time.Sleep(5 * second)
+		w.expectBond("b")
+		if slices.Contains(w.history(), "dial c") || w.status().Candidates[2].State != multiplexer.Standby {
+			w.t.Errorf("the metered path was not on standby: %v, %+v", w.history(), w.status())
+		}
+		w.ports[1].SetFate(blocked)
+		w.expectSilenceUnder(1200*ms, pong, 5*second)
+		w.expectBond("c")
+		w.setAll(healthy)
+		w.expectSilenceUnder(100*ms, pong, 40*second)
+		w.expectBond("ab")
+
+		w.ports[2].SetFate(func(int, bool, []byte) (time.Duration, bool) {
+			w.t.Error("a packet took the metered path after it had left")
+			return 0, false
+		})
+		time.Sleep(5 * second)
+	})
+}
+
+func TestBondSurvivesRestartsAndRekeys(t *testing.T) {
+	inBothModes(t, 2, func(w *world) {
+		w.connect()
+		w.restartRelay()
+		w.expectSilenceUnder(second, pong, 5*second)
+		w.expectBond("ab")
+		w.ports[0].SetFate(blocked)
+		w.expectSilenceUnder(500*ms, pong, 2*second)
+		w.ports[0].SetFate(healthy)
+		w.start()
+		w.expectSilenceUnder(second, pong, 5*second)
+		w.expectBond("ab")
+		w.expectSilenceUnder(40*ms, pong, 125*second)
+		w.expectHandshakes(2)
+	})
+}
+
+func TestBondRecoversFromRandomFaults(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			inBothModes(t, 3, func(w *world) {
+				random := rand.New(rand.NewPCG(seed, 8))
+				w.connect()
+				for range 12 {
+					fates := []transporttest.Fate{healthy, blocked, upwardBlocked, repliesBlocked, lossy(seed), capped(25), delayed(150 * ms)}
+					w.ports[random.IntN(3)].SetFate(fates[random.IntN(len(fates))])
+					if random.IntN(10) == 0 {
+						w.restartRelay()
+					}
+					time.Sleep(time.Duration(random.Int64N(int64(3 * second))))
+				}
+				w.setAll(healthy)
+				time.Sleep(6 * second)
+				w.expectSilenceUnder(200*ms, pong, 40*second)
+				w.expectBond("abc")
+			})
+		})
+	}
+}
+
+func TestIdleBondIsQuiet(t *testing.T) {
+	inBothModes(t, 2, func(w *world) {
+		w.connect()()
+		time.Sleep(15 * second)
+		before := len(w.sentTimes())
+		time.Sleep(100 * second)
+		if sent := len(w.sentTimes()) - before; sent > 10 {
+			w.t.Errorf("two idle paths sent %d packets in 100 s", sent)
+		}
+		w.expectBond("ab")
+	})
+}
+
+func TestBondNeedsARelayAndASecret(t *testing.T) {
+	foreign := transport.UDP("192.0.2.1:1")
+	foreign.NoControl = true
+	for s, c := range map[transport.Secret]transport.Candidate{{}: transport.UDP("192.0.2.1:1"), secret: foreign} {
+		_, err := multiplexer.New([]transport.Candidate{c}, multiplexer.Options{ClientKey: clientKey, Secret: s, Mode: multiplexer.Aggregate})
+		if err == nil || !strings.Contains(err.Error(), "needs a wgmux relay") {
+			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+}
