@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
@@ -66,7 +64,7 @@ func (c *configFile) apply(file *ini.File) error {
 			continue
 		}
 		for _, e := range s.Entries {
-			if _, known := nearestFlag(c.cmd.Flags(), e.Key); !known && lender != "" && !strings.EqualFold(s.Name, own) {
+			if lender != "" && !strings.EqualFold(s.Name, own) && !c.mayBorrow(e, file) {
 				continue
 			}
 			if err := c.set(e); err != nil {
@@ -95,12 +93,21 @@ func (c *configFile) section(file *ini.File) string {
 	return names[0]
 }
 
+// mayBorrow reports whether the command has the key, and its own section has not.
+func (c *configFile) mayBorrow(e ini.Entry, file *ini.File) bool {
+	flag, known := nearestFlag(c.cmd.Flags(), e.Key)
+	return known && !slices.ContainsFunc(file.Entries(c.cmd.Name()), func(own ini.Entry) bool {
+		other, _ := nearestFlag(c.cmd.Flags(), own.Key)
+		return other == flag
+	})
+}
+
 func (c *configFile) set(e ini.Entry) error {
 	flag, exact := nearestFlag(c.cmd.Flags(), e.Key)
 	key := keyOf(flag.Name)
 	switch {
 	case !exact && (e.Value == "" || !plainName.MatchString(e.Key)): // perhaps half of a secret
-		return errors.New("want Key = Value; if this is part of the line above, join the two")
+		return fmt.Errorf("want Key = Value; if this is part of the line above, join the two; if not, the nearest key is %s", key)
 	case !exact:
 		return fmt.Errorf("unknown key %q; the nearest that %s has is %s", e.Key, c.cmd.Name(), key)
 	case flag.Name == "config":
@@ -135,52 +142,6 @@ func (c *configFile) locate(err error) error {
 	}
 	return err
 }
-
-var (
-	// A # that touches a URL on both sides starts its name, not a comment.
-	urlComment = regexp.MustCompile(`(^#|[\s\pZ]#|#[\s\pZ]|#$).*`)
-	// A comma may also be part of a password.
-	nextURL = regexp.MustCompile(`[,\s\pZ]+([[:alnum:]]+://)`)
-
-	booleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
-)
-
-// valuesOf returns what an entry says, as the flag would take it.
-func valuesOf(flag *pflag.Flag, e ini.Entry) ([]string, error) {
-	value := e.Value
-	isURL := repeatable(flag) && strings.Contains(value, "://")
-	if isURL {
-		value = urlComment.ReplaceAllString(e.Raw, "")
-	}
-	switch {
-	case value == "":
-		return nil, errors.New("the value is missing; give one, or remove the line")
-	case strings.IndexAny(value, `"'“‘`) == 0:
-		return nil, errors.New("quotes would be part of the value; remove them")
-	case strings.Contains(value, " ;") || strings.Contains(value, "\t;") || strings.HasSuffix(value, ";"):
-		return nil, errors.New("remove the ; and start any comment with #")
-	case !isURL && (value[0] == '~' || strings.Contains(value, "$")):
-		return nil, errors.New("~ and variables are not expanded; write the value itself")
-	case flag.Value.Type() == "bool":
-		if value = strings.ToLower(value); booleans[value] != "" {
-			value = booleans[value]
-		}
-	case isURL:
-		return splitList(nextURL.ReplaceAllString(strings.TrimRight(value, ", \t"), "\n$1"), "\n"), nil
-	case repeatable(flag):
-		return splitList(value, ","), nil
-	}
-	return []string{value}, nil
-}
-
-func splitList(list, separator string) (items []string) {
-	for item := range strings.SplitSeq(list, separator) {
-		items = append(items, strings.TrimFunc(item, ini.IsBlank))
-	}
-	return items
-}
-
-func repeatable(flag *pflag.Flag) bool { return flag.Value.Type() == "stringArray" }
 
 // keyOf spells a flag's name as WireGuard would.
 func keyOf(name string) (key string) {

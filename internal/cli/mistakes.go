@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf/ini"
 )
 
 var (
@@ -18,6 +19,8 @@ var (
 	plainName = regexp.MustCompile(`^[A-Za-z_-]{1,20}$`)
 	// keyLike allows for a few characters lost in copying.
 	keyLike = regexp.MustCompile(`^[A-Za-z0-9+/]{40,44}=*$`)
+	// linkLike allows for a link that was cleaned as a path.
+	linkLike = regexp.MustCompile(`(?i)wgmux:/+v\d+/[a-z0-9]+`)
 )
 
 // flagError replaces the parser's errors, which quote values and name no fix.
@@ -63,7 +66,7 @@ func nearestFlag(flags *pflag.FlagSet, name string) (nearest *pflag.Flag, exact 
 	name = fold(strings.ToLower(name[:min(len(name), 64)]))
 	nearest, least := flags.Lookup("help"), math.MaxInt
 	flags.VisitAll(func(f *pflag.Flag) {
-		d := distance(name, fold(f.Name))
+		d := ini.Distance(name, fold(f.Name))
 		if len(name) > 2 && strings.Contains(fold(f.Name), name) {
 			d = min(d, 1)
 		}
@@ -72,25 +75,6 @@ func nearestFlag(flags *pflag.FlagSet, name string) (nearest *pflag.Flag, exact 
 		}
 	})
 	return nearest, least == 0
-}
-
-// distance counts the insertions, deletions and changes that make b of a.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
 
 // hideKeys is for a key that was given in place of a name, which the system's
@@ -109,7 +93,7 @@ func hideKeys(message string, cmd *cobra.Command) string {
 	for _, arg := range cmd.Flags().Args() {
 		hide(arg)
 	}
-	return message
+	return linkLike.ReplaceAllString(message, "(a link)")
 }
 
 func flagValues(f *pflag.Flag) []string {

@@ -28,6 +28,7 @@ func TestUpWithEachKindOfRouting(t *testing.T) {
 			"PostUp = ip route add 0.0.0.0/1 dev %i; ip route add 128.0.0.0/1 dev %i; ip route add ::/1 dev %i")},
 		"a table, and hooks' rules": {host: netlab.Server4, edits: with("Table = 7",
 			"PostUp = ip rule add priority 5 table 7; ip -6 rule add priority 5 table 7",
+			"PostUp = ip rule add priority 4 to 192.0.2.0/24 table main", "PreDown = ip rule del priority 4 table main",
 			"PreDown = ip rule del table 7; ip -6 rule del table 7")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -83,10 +84,22 @@ func TestUpUndoesAFailure(t *testing.T) {
 	s.fails(up, "SIGHUP")
 	s.restored(before)
 
+	s.client.write("/bin/resolvconf", "#!/bin/sh\nif [ $1 = -a ]; then cat; fi >/etc/resolv.conf\n")
+	up = start("", with("DNS = "+netlab.ServerInside4))
+	if waitForLog(up, "wg0 is up"); !strings.Contains(s.client.read("/etc/resolv.conf"), netlab.ServerInside4) {
+		t.Error("DNS is not set")
+	}
+	s.client.IP("link del wg0")
+	if s.fails(up, "wg0 is gone"); s.client.read("/etc/resolv.conf") != "" {
+		t.Error("DNS is still set")
+	}
+	s.restored(before)
+
+	// As a reload from the user's file does, just before the end.
 	up = start("")
 	waitForLog(up, "wg0 is up")
-	s.client.IP("link del wg0")
-	s.fails(up, "wg0 is gone")
+	s.client.sh("wg set wg0 fwmark 0 listen-port 4000 peer " + s.server.PublicKey + " remove")
+	s.check(up.Stop())
 	s.restored(before)
 
 	// An interface of the user's own is left alone.
@@ -120,6 +133,7 @@ func TestUpAfterACrash(t *testing.T) {
 	up.Kill()
 	s.client.sh("wgmux down")
 	s.restored(before)
+	s.client.sh("wgmux doctor wg0") // by the stored link
 
 	up = s.client.start("wgmux up wg0")
 	waitForLog(up, "wg0 is up")

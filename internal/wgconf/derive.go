@@ -67,7 +67,7 @@ func (f *File) Derive(c Changes) string {
 			fmt.Fprintf(&b, "%s = %s\n", key, value)
 		}
 	}
-	for _, e := range entriesOf(f.source.Sections, "Interface") {
+	for _, e := range f.source.Entries("Interface") {
 		switch key := spelling(e.Key, interfaceKeys); {
 		case key == "PrivateKey" || key == "Table":
 			write(key, ini.Squeeze(e.Value))
@@ -95,10 +95,13 @@ func (f *File) Derive(c Changes) string {
 
 func (f *File) presharedKeys() map[transport.Key]string {
 	keys := map[transport.Key]string{}
-	for i := range f.source.Sections {
+	for _, s := range f.source.Sections {
+		if !strings.EqualFold(s.Name, "Peer") {
+			continue
+		}
 		var peer transport.Key
 		var preshared string
-		for _, e := range entriesOf(f.source.Sections[i:i+1], "Peer") {
+		for _, e := range s.Entries {
 			switch spelling(e.Key, peerKeys) {
 			case "PublicKey":
 				peer, _ = parseKey(ini.Squeeze(e.Value)) // checked by parse
@@ -109,13 +112,4 @@ func (f *File) presharedKeys() map[transport.Key]string {
 		keys[peer] = cmp.Or(preshared, keys[peer])
 	}
 	return keys
-}
-
-func entriesOf(sections []ini.Section, name string) (entries []ini.Entry) {
-	for _, s := range sections {
-		if strings.EqualFold(s.Name, name) {
-			entries = append(entries, s.Entries...)
-		}
-	}
-	return entries
 }

@@ -106,7 +106,11 @@ func unknownKey(e ini.Entry, keys []string) error {
 	if e.Value == "" {
 		return e.Errorf("unknown setting with no value; if this is part of the line above, join the two")
 	}
-	return e.Errorf("unknown setting%s; this section takes %s", shown(e.Key), strings.Join(keys, ", "))
+	typed := strings.ToLower(e.Key[:min(len(e.Key), 64)])
+	nearest := slices.MinFunc(keys, func(a, b string) int {
+		return ini.Distance(typed, strings.ToLower(a)) - ini.Distance(typed, strings.ToLower(b))
+	})
+	return e.Errorf("unknown setting%s; the nearest is %s, and this section takes %s", shown(e.Key), nearest, strings.Join(keys, ", "))
 }
 
 // spelling returns the one of names that equals name but for case, or "".

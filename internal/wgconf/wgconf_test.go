@@ -96,7 +96,7 @@ func TestRefused(t *testing.T) {
 		head + "[Peers]":                      `:3: unknown section "Peers"`,
 		head + "[Peer":                        ":3: a header is",
 		head + "[Peer]\nEndpoint = a:1":       ":3: this [Peer] has no PublicKey",
-		head + "Addr = 10.0.0.2":              `:3: unknown setting "Addr"; this section takes PrivateKey`,
+		head + "Addr = 10.0.0.2":              `:3: unknown setting "Addr"; the nearest is Address, and this section takes PrivateKey`,
 		head + "Endpoint = a:1":               ":3: Endpoint belongs under [Peer]",
 		peer + "dns = 1.1.1.1":                ":5: DNS belongs under [Interface]",
 		head + "DNS = 1.1.1.1/32":             `:3: DNS: bad value "1.1.1.1/32"`,

@@ -16,6 +16,7 @@ import (
 type Tunnel struct {
 	name, path string // path is the derived config, which exists while anything is left to undo
 	lock       *os.File
+	prepared   bool // by this process
 }
 
 // A BusyError says that another process has the tunnel.

@@ -32,6 +32,7 @@ func (t *Tunnel) Prepare(file *wgconf.File, c wgconf.Changes, log *slog.Logger) 
 	if err := t.write(file, c); err != nil {
 		return err
 	}
+	t.prepared = true
 	if err := setGuard(t.name, c.ListenPort, c.FwMark); err != nil {
 		log.Warn("no nftables here, so nothing blocks WireGuard's own port if another program points it past the sidecar", "error", err)
 	}
@@ -73,14 +74,14 @@ func (t *Tunnel) removeInterface(file *wgconf.File, log *slog.Logger) error {
 		return t.run(ctx, action, log)
 	}
 	switch exists := t.exists(); {
-	case exists && !t.runs(file):
+	case exists && !t.prepared && !t.runs(file):
 		return nil // the user has set up another since
 	case exists:
-		err := run("down")
-		if err == nil {
+		if err := run("down"); err != nil {
+			log.Warn("taking the interface down without its hooks", "error", err)
+		} else if !detour.HasRule(file.FwMark) { // they stay if the mark was changed
 			return nil
 		}
-		log.Warn("taking the interface down without its hooks", "error", err)
 	case !detour.HasRule(file.FwMark) && len(file.DNS) == 0:
 		return nil // its routes went with it
 	}

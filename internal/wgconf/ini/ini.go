@@ -24,6 +24,16 @@ type File struct {
 	Quirks []string
 }
 
+// Entries returns those of every section with that name, in any case.
+func (f *File) Entries(section string) (entries []Entry) {
+	for _, s := range f.Sections {
+		if strings.EqualFold(s.Name, section) {
+			entries = append(entries, s.Entries...)
+		}
+	}
+	return entries
+}
+
 // A Section is a header and the entries under it.
 type Section struct {
 	Position
