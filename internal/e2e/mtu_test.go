@@ -7,17 +7,12 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 func TestFullSizePackets(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, netlab.Options{}) // its server has an MTU of 1420
-	var err error
-	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/modules/reverse")
-	r.check(err)
-	r.Server.Run(r.wgmux, "module", "keygen", r.path("signer"))
-	r.Server.Run(r.wgmux, "module", "sign", "--key", r.path("signer.key"), "--version", "1", r.module)
+	r.signModule("reverse")
 	r.secret = true
 	schemes := slices.Sorted(maps.Keys(ports))
 	r.relay(schemes...)

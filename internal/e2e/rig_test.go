@@ -18,6 +18,7 @@ import (
 	"github.com/wgmux/wgmux/internal/testcert"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 const (
@@ -83,6 +84,16 @@ func (r *rig) via(host string, schemes ...string) (flags []string) {
 		flags = append(flags, "--via", r.url(scheme, host))
 	}
 	return flags
+}
+
+// signModule builds one of the project's modules, for wasm:// to use.
+func (r *rig) signModule(name string) {
+	r.t.Helper()
+	var err error
+	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/modules/"+name)
+	r.check(err)
+	r.Server.Run(r.wgmux, "module", "keygen", r.path("signer"))
+	r.Server.Run(r.wgmux, "module", "sign", "--key", r.path("signer.key"), "--version", "1", r.module)
 }
 
 func (r *rig) keys() []string {

@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/netlab"
@@ -27,14 +25,8 @@ func TestSmallBuild(t *testing.T) {
 	r.Server.Serve(5201, "iperf3", "--server", "--one-off")
 	r.Client.Run("iperf3", "--client", netlab.ServerInside4, "--bidir", "--parallel", "4", "--time", "3")
 	for name, p := range map[string]*netlab.Process{"relay": relay, "proxy": proxy} {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-		r.check(err)
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		var kib int
-		_, err = fmt.Sscan(peak, &kib)
-		r.check(err)
-		t.Logf("the %s's peak was %.1f MiB", name, float64(kib)/1024)
-		if kib >= 20<<10 {
+		t.Logf("the %s's peak was %.1f MiB", name, p.PeakMiB())
+		if p.PeakMiB() >= 20 {
 			t.Errorf("the %s must stay under 20 MiB", name)
 		}
 	}

@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/chart"
+	"github.com/wgmux/wgmux/internal/netlab"
+)
+
+var (
+	peers     = flag.String("peers", "", "compare with these `programs`, separated by commas; see startPeer")
+	rounds    = flag.Int("rounds", 5, "how often the set-ups take turns")
+	unbatched = flag.Bool("unbatched", false, "make WireGuard hand over one datagram at a time, as the kernel's does")
+)
+
+// A result is one run of one set-up, by column.
+type result [5]float64
+
+var columns = [len(result{})]string{"Mbit/s", "us/ping", "cpu-s/GB", "MiB", "idle-cpu-us/s"}
+
+// BenchmarkCompare measures whole tunnels in turns, and prints their medians.
+func BenchmarkCompare(b *testing.B) {
+	setups := slices.Concat([]string{"direct"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }), []string{
+		"proxy-lwo2", "proxy-veil", "tunnel-lwo2", "tunnel-veil", "proxy-tcp", "proxy-wss", "proxy-quic", "proxy-ss", "proxy-wasm",
+	})
+	results := map[string][]result{}
+	for round := range *rounds {
+		for _, setup := range setups {
+			b.Run(fmt.Sprintf("setup=%s/round=%d", filepath.Base(setup), round), func(b *testing.B) {
+				r := newRig(b, netlab.Options{})
+				got := r.measure(r.start(setup))
+				results[setup] = append(results[setup], got)
+				b.ReportMetric(0, "ns/op")
+				for i, unit := range columns {
+					b.ReportMetric(got[i], unit)
+				}
+			})
+		}
+	}
+	if len(results["direct"]) > 0 {
+		summarise(b, slices.DeleteFunc(setups, func(s string) bool { return results[s] == nil }), results)
+	}
+}
+
+// start brings the client's end up, and returns the sidecars.
+func (r *rig) start(setup string) []*netlab.Process {
+	command, scheme, _ := strings.Cut(setup, "-")
+	switch {
+	case setup == "direct":
+		r.Client.WireGuard(netlab.TunnelOptions{Endpoint: fmt.Sprint(netlab.Server4, ":", netlab.WireGuardPort)})
+		return nil
+	case command != "proxy" && command != "tunnel":
+		return r.startPeer(setup)
+	case scheme == "wasm":
+		r.signModule("plain")
+	}
+	r.secret = scheme != "lwo2"
+	sidecars := []*netlab.Process{r.relay(scheme)}
+	if client := r.client(command, r.via(netlab.Server4, scheme)); command == "proxy" {
+		sidecars = append(sidecars, client)
+	}
+	r.ping("at first")
+	mtu := r.status().MTU
+	if scheme == "wasm" {
+		mtu = 1420 // with no room for offers
+	}
+	r.Client.IP("link set %s mtu %d", r.Client.Tunnel, mtu)
+	return sidecars
+}
+
+func (r *rig) measure(sidecars []*netlab.Process) result {
+	const seconds = 2
+	for _, h := range []*netlab.Host{r.Client, r.Server} {
+		if *unbatched {
+			h.Run("ethtool", "-K", h.Tunnel, "tso", "off", "gso", "off")
+		}
+	}
+	cpu := func() (sum time.Duration) {
+		for _, p := range sidecars {
+			sum += p.CPU()
+		}
+		return sum
+	}
+	r.Client.FirstPing(netlab.ServerInside4, patience)
+	var pings []float64
+	for _, match := range regexp.MustCompile(`time=([\d.]+)`).FindAllStringSubmatch(r.Client.Run("ping", "-A", "-i0", "-c3000", netlab.ServerInside4), -1) {
+		ms, err := strconv.ParseFloat(match[1], 64)
+		r.check(err)
+		pings = append(pings, 1000*ms)
+	}
+
+	r.Server.Serve(5201, "iperf3", "--server")
+	before := cpu()
+	mbit := (r.iperf(seconds) + r.iperf(seconds, "--reverse")) / 2
+	busy := cpu() - before
+	time.Sleep(time.Second)
+	before = cpu()
+	time.Sleep(time.Second)
+	got := result{mbit, median(pings), busy.Seconds() / (2 * seconds * mbit / 8000), 0, float64((cpu() - before).Microseconds())}
+	for _, p := range sidecars {
+		got[3] = max(got[3], p.PeakMiB())
+	}
+	return got
+}
+
+func (r *rig) iperf(seconds int, flags ...string) (mbit float64) {
+	var report struct {
+		End struct {
+			Received struct {
+				Rate float64 `json:"bits_per_second"`
+			} `json:"sum_received"`
+		}
+	}
+	out := r.Client.Run(append([]string{"iperf3", "--json", "--client", netlab.ServerInside4, "--time", fmt.Sprint(seconds)}, flags...)...)
+	if r.check(json.Unmarshal([]byte(out), &report)); report.End.Received.Rate == 0 {
+		r.t.Fatalf("iperf3: %s", out)
+	}
+	return report.End.Received.Rate / 1e6
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func summarise(b *testing.B, setups []string, results map[string][]result) {
+	column := func(setup string, i int) float64 {
+		var values []float64
+		for _, r := range results[setup] {
+			values = append(values, r[i])
+		}
+		return median(values)
+	}
+	panels := []chart.Panel{{Title: "Throughput, as a share of no sidecar's"}, {Title: "Added round trip, µs"}, {Title: "Sidecars' CPU, s/GB"}}
+	fmt.Println("\n| Set-up | Mbit/s | Share | Added round trip, µs | CPU, s/GB | Memory, MiB | Idle CPU, µs/s |\n|---|--:|--:|--:|--:|--:|--:|")
+	for _, setup := range setups {
+		name := strings.Replace(strings.Replace(filepath.Base(setup), "proxy-", "proxy, ", 1), "tunnel-", "tunnel, ", 1)
+		row := []float64{column(setup, 0) / column("direct", 0), column(setup, 1) - column("direct", 1), column(setup, 2)}
+		fmt.Printf("| %s | %.0f | %.2f | %.0f | %.2f | %.1f | %.0f |\n", name, column(setup, 0), row[0], row[1], row[2], column(setup, 3), column(setup, 4))
+		ours := strings.Contains(name, ", ")
+		for i := range panels {
+			if setup != "direct" && (!ours || name == "proxy, lwo2" || name == "proxy, veil") {
+				panels[i].Bars = append(panels[i].Bars, chart.Bar{Name: name, Value: row[i], Highlight: ours})
+			}
+		}
+	}
+	if *chartFile != "" {
+		if err := chart.Bars(*chartFile, panels...); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

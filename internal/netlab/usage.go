@@ -1,0 +1,36 @@
+package netlab
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// CPU returns the processor time that p's present threads have used.
+func (p *Process) CPU() (sum time.Duration) {
+	p.t.Helper()
+	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID()))
+	check(p.t, err)
+	for _, file := range files {
+		var used time.Duration
+		if text, err := os.ReadFile(file); err == nil { // or the thread has ended
+			_, err = fmt.Sscan(string(text), &used)
+			check(p.t, err)
+		}
+		sum += used
+	}
+	return sum
+}
+
+// PeakMiB returns the most memory that p has had resident.
+func (p *Process) PeakMiB() (size float64) {
+	p.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	check(p.t, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &size)
+	check(p.t, err)
+	return size / 1024
+}
