@@ -48,7 +48,7 @@ func runInGuest(t *testing.T, init string, files ...string) {
 	}
 	kernel := kernels[len(kernels)-1]
 
-	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
 	defer cancel()
 	out, err := exec.CommandContext(ctx, qemu, "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G", "-no-reboot",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",

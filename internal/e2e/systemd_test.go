@@ -1,9 +1,8 @@
-//go:build linux && amd64 && !race
+//go:build linux && amd64 && !race && systemd
 
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -42,6 +41,7 @@ exec /root/run/busybox switch_root /root /lib/systemd/systemd --unit=test.servic
 `
 
 // TestSystemd installs the package in an emulated machine, and runs its units.
+// That takes minutes, so it has a build tag.
 func TestSystemd(t *testing.T) {
 	if os.Getenv("WGMUX_TEST_IN_SYSTEMD") == "" {
 		deb := os.Getenv("WGMUX_TEST_DEB")
@@ -53,48 +53,78 @@ func TestSystemd(t *testing.T) {
 		return
 	}
 	r := newRig(t, netlab.Options{})
-	sh := func(script string) string { t.Helper(); return strings.TrimSpace(r.Middle.Run("sh", "-ec", script)) }
 	defer func() {
 		if t.Failed() {
-			t.Log(sh("journalctl --no-pager -n 80"))
+			t.Log(r.shell("journalctl --no-pager -n 80"))
 		}
 	}()
-	sh("dpkg --no-triggers --install /run/programs/*.deb")
-	relay := r.unitIn(r.Server, "relay")
-	config := "/etc/wgmux/" + r.Server.Tunnel + ".conf"
-	write := func(text string) { r.check(os.WriteFile(config, []byte(text), 0o600)) }
-	show := func(unit, property string) string { return sh("systemctl show --value -p " + property + " " + unit) }
+	r.shell("dpkg --no-triggers --install /run/programs/*.deb")
+	link := r.Server.Run("wgmux", "init", "--host", netlab.Server4, r.Server.Tunnel)
+	relay, up := r.unitIn(r.Server, "relay"), r.unitIn(r.Client, "up")
+	r.checkRelayUnit(relay)
 
-	write("Bogus = 1\n")
-	if _, err := r.Middle.Try("systemctl", "start", relay); err == nil || show(relay, "ActiveState") != "failed" {
-		t.Fatalf("with a bad config, start gave %v, and the unit is %s", err, show(relay, "SubState"))
+	network := func() string {
+		return r.Client.IP("rule\nroute show table all proto boot\nlink show type wireguard") + r.Client.Nft("list tables")
 	}
-	good := fmt.Sprintf("WireGuard = %s\nListen = tcp://:443\n", r.Server.Tunnel)
-	write(good)
-	sh("systemctl start " + relay)
-	if r.Server.Run("ss", "-Hlnt", "sport = :443") == "" {
-		t.Error("the relay was ready before it listened")
+	before, name := network(), r.Client.Tunnel
+	r.shell("install -D -m 600 " + r.Client.ConfigFile(netlab.TunnelOptions{Full: true}) + " /etc/wireguard/" + name + ".conf")
+	r.configure(name+".link", link)
+	r.configure(name+".conf", "[Up]\nKillSwitch = true\n")
+	r.shell("systemctl start " + up)
+	r.Client.IP("link show %s", name) // it is there as soon as the unit is ready
+	r.ping("under systemd")
+	r.shell("systemctl kill --signal KILL " + up)
+	netlab.WaitFor(t, "a restart", func() bool { return r.property(up, "NRestarts") == "1" })
+	r.shell("systemctl start " + up) // waits until it is ready
+	r.ping("after a crash")
+
+	r.shell("dpkg --no-triggers --purge wgmux && test -e /etc/wgmux/" + name + ".link")
+	if after := network(); after != before || r.Server.Run("ss", "-Hlnt") != "" {
+		t.Errorf("purging must stop the relay, and put the client's network back. It was:\n%s\nand is:\n%s", before, after)
 	}
-	sh("wgmux status")
-	pid := show(relay, "MainPID")
-	for _, path := range []string{"/run/systemd/private", "/root/.profile", "/dev/net/tun"} {
-		if _, err := os.Stat("/proc/" + pid + "/root" + path); err == nil {
-			t.Errorf("the relay can see %s", path)
-		}
+}
+
+// checkRelayUnit starts and reloads the unit, each with a bad config first.
+func (r *rig) checkRelayUnit(unit string) {
+	config := r.Server.Tunnel + ".conf"
+	good := r.shell("cat /etc/wgmux/" + config)
+	r.configure(config, "Bogus = 1")
+	if _, err := r.Middle.Try("systemctl", "start", unit); err == nil || r.property(unit, "SubState") != "failed" {
+		r.t.Fatalf("with a bad config, start gave %v, and the unit is %s", err, r.property(unit, "SubState"))
+	}
+	r.configure(config, good)
+	r.shell("systemctl start " + unit + " && wgmux status")
+	listening := func(port string) bool { return r.Server.Run("ss", "-Hlnt", "sport = :"+port) != "" }
+	if !listening("443") {
+		r.t.Error("the relay was ready before it listened")
+	}
+	pid := r.property(unit, "MainPID")
+	for _, path := range []string{"/run/systemd/private", "/run/programs", "/dev/kmsg"} {
+		r.shell("test -e " + path + " && ! test -e /proc/" + pid + "/root" + path)
 	}
 
-	write("Bogus = 1\n")
-	sh("systemctl reload " + relay)
-	netlab.WaitFor(t, "word of the bad reload", func() bool { return strings.Contains(show(relay, "StatusText"), "failed") })
-	write(good + "Listen = " + r.url("lwo2", "") + "\n")
-	sh("systemctl reload " + relay)
-	r.client("proxy", r.via(netlab.Server4, "lwo2"))
-	r.ping("on the listener that a reload added")
-	if now := show(relay, "MainPID"); now != pid {
-		t.Errorf("the relay was process %s, and is %s", pid, now)
+	r.configure(config, "Bogus = 1")
+	r.shell("systemctl reload " + unit)
+	netlab.WaitFor(r.t, "word of the bad reload", func() bool { return strings.Contains(r.property(unit, "StatusText"), "failed") })
+	r.configure(config, good+"\n[Relay]\nListen = tcp://:80")
+	r.shell("systemctl reload " + unit)
+	netlab.WaitFor(r.t, "the new listener", func() bool { return listening("80") })
+	if now := r.property(unit, "MainPID"); now != pid {
+		r.t.Errorf("the relay was process %s, and is %s", pid, now)
 	}
+}
 
-	sh("dpkg --no-triggers --purge wgmux; test -e " + config + "; ! test -e /proc/" + pid)
+func (r *rig) shell(script string) string {
+	r.t.Helper()
+	return strings.TrimSpace(r.Middle.Run("sh", "-c", script))
+}
+
+func (r *rig) property(unit, name string) string {
+	return r.shell("systemctl show --value --property " + name + " " + unit)
+}
+
+func (r *rig) configure(file, text string) {
+	r.check(os.WriteFile("/etc/wgmux/"+file, []byte(text), 0o600))
 }
 
 // unitIn makes an instance of a unit run in h's network, and returns its name.
