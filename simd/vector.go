@@ -2,19 +2,6 @@
 
 package simd
 
-import (
-	"runtime"
-
-	"github.com/klauspost/cpuid/v2"
-)
-
-func haveVector() bool {
-	if runtime.GOARCH == "amd64" {
-		return cpuid.CPU.Supports(cpuid.AVX2)
-	}
-	return cpuid.CPU.Supports(cpuid.ASIMD)
-}
-
 // encodeV1 needs a byte of noise for each packet.
 //
 //go:noescape

@@ -18,6 +18,11 @@ func TestSmallBuild(t *testing.T) {
 	}
 	t.Parallel()
 	r := newRig(t, netlab.Options{})
+	info, err := os.Stat(program)
+	r.check(err)
+	if info.Size() >= 10e6 {
+		t.Errorf("the program has %d bytes, and must stay under 10 MB", info.Size())
+	}
 	r.wgmux, r.secret = program, true
 	relay := r.relay("wss")
 	proxy := r.client("proxy", r.via(netlab.Server4, "wss"))
