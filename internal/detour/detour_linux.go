@@ -15,6 +15,9 @@ import (
 	"github.com/wgmux/wgmux/internal/routecheck"
 )
 
+// maxKept bounds the routes to addresses that are out of use.
+const maxKept = 256
+
 // A Detour serves one tunnel. Its methods may run concurrently.
 type Detour struct {
 	tunnel string
@@ -68,12 +71,8 @@ func (d *Detour) sync(k kernel) error {
 	}
 	present := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.table != table })
 	var wanted []route
-	for _, e := range d.endpoints {
-		addr := e.Addr.Addr().Unmap()
-		covers := func(p netip.Prefix) bool { return p.Contains(addr) }
-		diverted := func(r route) bool { return covers(r.to) }
-		needed := slices.ContainsFunc(d.coming, covers) || slices.ContainsFunc(present, diverted) || d.loops(e)
-		if r, ok := bestOutside(routes, addr, tunnelIndex); needed && ok && !slices.ContainsFunc(wanted, diverted) {
+	for _, addr := range d.addresses(present) {
+		if r, ok := bestOutside(routes, addr, tunnelIndex); ok {
 			r.to, r.table, r.metric = netip.PrefixFrom(addr, addr.BitLen()), table, 1
 			wanted = append(wanted, r)
 		}
@@ -90,6 +89,23 @@ func (d *Detour) sync(k kernel) error {
 		}
 	}
 	return errors.Join(err, d.syncRules(k, wanted))
+}
+
+// addresses returns those that need a route. One that is out of use keeps its
+// route: a multiplexer takes each write for a new network, and would race again.
+func (d *Detour) addresses(present []route) (all []netip.Addr) {
+	for _, e := range d.endpoints {
+		addr := e.Addr.Addr().Unmap()
+		if slices.ContainsFunc(d.coming, func(p netip.Prefix) bool { return p.Contains(addr) }) ||
+			slices.ContainsFunc(present, func(r route) bool { return r.to.Addr() == addr }) || d.loops(e) {
+			all = append(all, addr)
+		}
+	}
+	for _, r := range present[:min(len(present), maxKept)] {
+		all = append(all, r.to.Addr())
+	}
+	slices.SortFunc(all, netip.Addr.Compare)
+	return slices.Compact(all)
 }
 
 // syncRules puts the rule first again if a later one has got ahead of it.
@@ -122,19 +138,6 @@ func (d *Detour) syncRules(k kernel, wanted []route) error {
 func (d *Detour) loops(e firewall.Endpoint) bool {
 	device, err := routecheck.Device(e, d.mark)
 	return err == nil && device == d.tunnel
-}
-
-// bestOutside returns the route that the main table would pick with no tunnel.
-func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, found bool) {
-	for _, r := range routes {
-		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || tunnelIndex != 0 && int(r.device) == tunnelIndex {
-			continue
-		}
-		if !found || r.to.Bits() > best.to.Bits() || r.to.Bits() == best.to.Bits() && r.metric < best.metric {
-			best, found = r, true
-		}
-	}
-	return best, found
 }
 
 // Close removes the routes and rules, for good.

@@ -77,6 +77,19 @@ func (r *route) readFirstHop(b []byte) {
 	}
 }
 
+// bestOutside returns the route that the main table would pick with no tunnel.
+func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, found bool) {
+	for _, r := range routes {
+		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || tunnelIndex != 0 && int(r.device) == tunnelIndex {
+			continue
+		}
+		if !found || r.to.Bits() > best.to.Bits() || r.to.Bits() == best.to.Bits() && r.metric < best.metric {
+			best, found = r, true
+		}
+	}
+	return best, found
+}
+
 func (k kernel) replaceRoute(r route) error {
 	return k.changeRoute(unix.RTM_NEWROUTE, netlink.Create|netlink.Replace, r)
 }

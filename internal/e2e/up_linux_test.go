@@ -148,7 +148,7 @@ func TestUpViaHoldsWireGuardToTheSidecar(t *testing.T) {
 	s := newSite(t)
 	waitForLog(s.server.start("wgmux relay --wireguard wg0 --listen lwo2://:4000"), "msg=listening")
 	other := "[Peer]\nPublicKey = " + s.Middle.PublicKey + "\nEndpoint = " + directly.Endpoint + "\nPersistentKeepalive = 1\n[Peer]"
-	s.client.writeWireGuard(directly, "[Peer]", other, "[Interface]", "\ufeff[ Interface ]\r")
+	s.client.writeWireGuard(directly, "[Peer]", other, halves[0], halves[1], "[Interface]", "\ufeff[ Interface ]\r")
 	before, outside := s.client.network(), s.Record()
 	up := s.client.start("wgmux up --via lwo2://" + netlab.Server4 + ":4000 --peer " + s.server.PublicKey + " wg0")
 	s.carries(up)

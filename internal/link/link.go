@@ -86,6 +86,8 @@ func Parse(text string) (Link, error) {
 	text = strings.ToLower(strings.Trim(ini.Squeeze(text), "\"'`<>“”‘’."))
 	version := envelope.FindStringSubmatch(text)
 	switch {
+	case text == "":
+		return Link{}, errors.New(`empty; want the link from "wgmux init"`)
 	case version == nil:
 		return Link{}, errors.New(`not a link; want only the line from "wgmux init" that starts with ` + prefix)
 	case version[0] != prefix:

@@ -38,7 +38,7 @@ func (p parser) setInterface(e ini.Entry) (err error) {
 			p.Addresses = append(p.Addresses, prefix)
 		}
 	case "DNS":
-		return p.addDNS(items(e.Value))
+		return p.addDNS(e.Position, items(e.Value))
 	default:
 		if e.Value != "" {
 			p.Hooks = append(p.Hooks, Hook{When: e.Key, Command: e.Raw})
@@ -51,12 +51,15 @@ func items(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || ini.IsBlank(r) })
 }
 
-func (p parser) addDNS(list []string) error {
+func (p parser) addDNS(at ini.Position, list []string) error {
 	for _, item := range list {
 		switch {
 		case strings.ContainsAny(item, `/;"'`):
 			return invalid(item, "addresses or search domains between commas, with no /prefix or quotes")
 		case strings.Contains(item, ":") || strings.Trim(item, "0123456789.") == "":
+			if _, err := netip.ParseAddr(item); err != nil {
+				p.notice("%v: DNS: wg-quick takes the value%s for a server, but it is no IP address", at, shown(item))
+			}
 			p.DNS = append(p.DNS, item)
 		default:
 			p.SearchDomains = append(p.SearchDomains, item)
