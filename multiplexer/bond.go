@@ -12,7 +12,8 @@ import (
 
 // A Mode is how many paths carry the tunnel at once, and how. All but Single
 // need [Options.Secret], and candidates that lead to one wgmux relay. They use
-// every candidate of the best [transport.Candidate.Priority] that works, up to 12.
+// every candidate of the best [transport.Candidate.Priority] that works, up to
+// 12, but only one of those that are pinned to the same device.
 type Mode uint8
 
 const (
@@ -55,6 +56,12 @@ func (m *machine) checkBondable(candidates []*candidate) error {
 		}
 	}
 	return nil
+}
+
+// excludes reports whether a path of c leaves no room for one of other. Two on
+// one link would add nothing, and take two shares of it.
+func (c *candidate) excludes(other *candidate) bool {
+	return c == other || c.Device != "" && c.Device == other.Device && c.Priority <= other.Priority
 }
 
 func (p *path) enlisted() bool { return p.member.Load() != nil }
@@ -171,7 +178,7 @@ func (m *machine) retireBehind(p *path) {
 
 // vet enlists a tried path once it has answered, or gives up on it.
 func (m *machine) vet(p *path, tier int) {
-	taken := slices.ContainsFunc(m.paths, func(other *path) bool { return other.candidate == p.candidate && other.enlisted() })
+	taken := slices.ContainsFunc(m.paths, func(other *path) bool { return other.enlisted() && other.candidate.excludes(p.candidate) })
 	switch {
 	case taken || p.candidate.Priority > tier || len(m.members()) == control.MaxMembers:
 		m.drop(p)
@@ -191,7 +198,7 @@ func (m *machine) vet(p *path, tier int) {
 // recruit tries the candidates that belong in the bond and have no path.
 func (m *machine) recruit(tier int) {
 	for _, c := range m.candidates {
-		open := slices.ContainsFunc(m.paths, func(p *path) bool { return p.candidate == c })
+		open := slices.ContainsFunc(m.paths, func(p *path) bool { return p.candidate.excludes(c) })
 		if open || c.Priority > tier || len(m.paths) >= control.MaxMembers || !m.busy() {
 			continue
 		}

@@ -107,6 +107,19 @@ func TestMeteredPathWaitsUntilTheOthersAreGone(t *testing.T) {
 	})
 }
 
+func TestBondTakesOnePathOnEachDevice(t *testing.T) {
+	inBothModes(t, 4, func(w *world) {
+		for i := range w.candidates {
+			w.candidates[i].Device = fmt.Sprint("eth", i%2)
+		}
+		w.connect()
+		w.expectBond("ab")
+		w.ports[1].SetFate(blocked)
+		time.Sleep(3 * second)
+		w.expectBond("ad")
+	})
+}
+
 func TestBondSurvivesRestartsAndRekeys(t *testing.T) {
 	inBothModes(t, 2, func(w *world) {
 		w.connect()

@@ -47,7 +47,7 @@ type clientFlags struct {
 	allowLAN   bool
 	resolvers  []string
 	stagger    time.Duration
-	mode       string
+	bondFlags
 	offerHosts []string
 	linkSecret transport.Secret // for want of --secret-file
 }
@@ -62,7 +62,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 	f.BoolVar(&c.allowLAN, "allow-lan", false, "let the local network through the kill switch")
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")
-	f.StringVar(&c.mode, "mode", "single", "use one path at a time (single), or all at once: `MODE` duplicate loses no packet, aggregate adds their rates")
+	c.bondFlags.register(cmd)
 	f.StringArrayVar(&c.offerHosts, "offer-host", nil, "let the relay's offers name this `HOST`, besides those of --via (repeatable)")
 }
 
@@ -114,12 +114,12 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 		env.Close()
 		return nil, usage.Errorf("--via: %w", err)
 	}
-	if cl.options.Mode, err = parseMode(c.mode, cl); err != nil {
+	if cl.options.Mode, err = c.parseMode(cl); err != nil {
 		env.Close()
 		return nil, err
 	}
 	cl.offers, err = offers.NewClient(env, offers.Options{
-		Via: c.via, Own: cl.candidates, Hosts: c.offerHosts, StateDir: c.stateDir, LinkMTU: cl.host.linkMTU,
+		Via: c.via, Own: cl.candidates, Hosts: c.offerHosts, StateDir: c.stateDir, LinkMTU: cl.host.linkMTU, Arrange: c.overUplinks,
 	})
 	if err == nil && len(c.offerHosts) > 0 && !cl.offers.Enabled() {
 		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")
@@ -128,7 +128,7 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 		env.Close()
 		return nil, usage.Errorf("--offer-host: %w", err)
 	}
-	cl.options.OnCatalogue = cl.offers.OnCatalogue
+	cl.options.OnCatalogue, cl.candidates = cl.offers.OnCatalogue, c.overUplinks(cl.candidates)
 	// Status has something to show before the first real one exists.
 	idle, err := multiplexer.New(cl.candidates, multiplexer.Options{ClientKey: cl.options.ClientKey, PathMTU: c.pathMTU})
 	if err != nil {

@@ -11,20 +11,20 @@ import (
 	"github.com/wgmux/wgmux/internal/netlab"
 )
 
-// readmeBlocks returns the lines of each code block of one language in a section.
-func readmeBlocks(t *testing.T, heading, language string) (blocks [][]string) {
+// codeBlocks returns the lines of each code block of one language in a section.
+func codeBlocks(t *testing.T, file, heading, language string) (blocks [][]string) {
 	t.Helper()
-	readme, err := os.ReadFile("../../README.md")
+	page, err := os.ReadFile("../../" + file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, section, _ := strings.Cut(string(readme), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)\n```").FindAllStringSubmatch(section, -1) {
 		blocks = append(blocks, strings.Split(match[1], "\n"))
 	}
 	if blocks == nil {
-		t.Fatalf("the README has no %s block under %q", language, heading)
+		t.Fatalf("%s has no %s block under %q", file, language, heading)
 	}
 	return blocks
 }
@@ -34,7 +34,7 @@ func TestReadmeEmbedsTheExample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, line := range readmeBlocks(t, "Embed", "go")[0] {
+	for _, line := range codeBlocks(t, "README.md", "Embed", "go")[0] {
 		if !strings.Contains(string(example), line+"\n") {
 			t.Errorf("the compiled example lacks the README's line %q", line)
 		}
@@ -43,7 +43,7 @@ func TestReadmeEmbedsTheExample(t *testing.T) {
 
 func TestReadmeSetUp(t *testing.T) {
 	t.Parallel()
-	commands := readmeBlocks(t, "Set up", "sh")
+	commands := codeBlocks(t, "README.md", "Set up", "sh")
 	if len(commands) != 2 || len(commands[0]) != 2 || len(commands[1]) != 1 {
 		t.Fatalf("want two commands for the server and one for the client, got %q", commands)
 	}
@@ -65,7 +65,7 @@ func TestReadmeSetUp(t *testing.T) {
 		t.Error("a handshake was taken for traffic")
 	}
 	s.carries(up)
-	for _, line := range readmeBlocks(t, "Set up", "text")[0] {
+	for _, line := range codeBlocks(t, "README.md", "Set up", "text")[0] {
 		// How the others end depends on timing.
 		if !strings.HasSuffix(line, "silent") && !strings.Contains(up.Log(), line+"\n") {
 			t.Errorf("the output lacks the README's line %q", line)

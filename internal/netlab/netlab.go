@@ -38,7 +38,8 @@ type Options struct {
 type Lab struct {
 	Client, Middle, Server *Host
 
-	t testing.TB
+	t  testing.TB
+	id string
 }
 
 // New builds a lab.
@@ -47,7 +48,7 @@ func New(t testing.TB, options Options) *Lab {
 	testenv.Root(t)
 	testenv.Program(t, "ip")
 	id := strings.ToLower(rand.Text()[:8])
-	l := &Lab{t: t, Client: newHost(t, id, "client"), Middle: newHost(t, id, "middle"), Server: newHost(t, id, "server")}
+	l := &Lab{t: t, id: id, Client: newHost(t, id, "client"), Middle: newHost(t, id, "middle"), Server: newHost(t, id, "server")}
 	l.Client.peer, l.Server.peer = l.Server, l.Client
 	l.Middle.Sysctl("net/ipv4/ip_forward", "1")
 	l.Middle.Sysctl("net/ipv6/conf/all/forwarding", "1")
@@ -72,6 +73,15 @@ func (l *Lab) link(h *Host, name, net4 string, gateway, bits int, net6 string, m
 	for _, end := range []*Host{l.Middle, h} {
 		WaitFor(l.t, "IPv6 on "+name, func() bool { return strings.Contains(end.IP("addr show dev %s", name), "fe80::") })
 	}
+}
+
+// LAN adds a host behind the client, which is its gateway on the interface "lan".
+func (l *Lab) LAN() *Host {
+	l.t.Helper()
+	h := newHost(l.t, l.id, "lan")
+	l.Client.IP("link add lan type veth peer name lan netns %s\naddr add 192.168.1.1/24 dev lan\nlink set lan up", h.namespace)
+	h.IP("addr add 192.168.1.2/24 dev lan\nlink set lan up\nroute add default via 192.168.1.1")
+	return h
 }
 
 // Shape limits both directions of an uplink, with a queue of 50 ms.

@@ -25,6 +25,8 @@ type Options struct {
 	StateDir string
 	// LinkMTU, if set, returns the WireGuard interface's MTU, or 0 if unknown.
 	LinkMTU func() int
+	// Arrange, if set, makes the multiplexer's candidates of the user's and the offered.
+	Arrange func([]transport.Candidate) []transport.Candidate
 }
 
 // A Client keeps a multiplexer's candidates in step with a relay's offers. Its
@@ -145,6 +147,9 @@ func (c *Client) candidates() []transport.Candidate {
 			next.Name += "#offer"
 		}
 		all = append(all, next)
+	}
+	if c.options.Arrange != nil {
+		return c.options.Arrange(all)
 	}
 	return all
 }
