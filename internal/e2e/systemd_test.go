@@ -13,7 +13,7 @@ import (
 )
 
 // systemdInit boots systemd on a writable overlay of the host's files, with
-// none of the host's services and the test as its only goal.
+// none of the host's services or package lists, and the test as its only goal.
 const systemdInit = `#!/busybox sh
 /busybox mkdir -p /bin /host /changes /root
 /busybox --install -s /bin
@@ -21,7 +21,7 @@ for module in /modules/*; do insmod $module; done
 mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
 mount -t tmpfs none /changes && mkdir /changes/upper /changes/work
 mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work none /root
-for folder in tmp run etc/systemd/system; do mount -t tmpfs -o mode=755 none /root/$folder; done
+for folder in tmp run etc/systemd/system var/lib/dpkg; do mount -t tmpfs -o mode=755 none /root/$folder; done
 rm -rf /root/.dockerenv /root/etc/fstab /root/etc/wgmux /root/etc/wireguard /root/var/lib/wgmux
 cd /root/etc/systemd/system
 for unit in /root/lib/systemd/system/sysinit.target.wants/*; do
@@ -58,7 +58,7 @@ func TestSystemd(t *testing.T) {
 			t.Log(r.shell("journalctl --no-pager -n 80"))
 		}
 	}()
-	r.shell("dpkg --no-triggers --install /run/programs/*.deb")
+	r.shell("dpkg --install /run/programs/*.deb")
 	link := r.Server.Run("wgmux", "init", "--host", netlab.Server4, r.Server.Tunnel)
 	relay, up := r.unitIn(r.Server, "relay"), r.unitIn(r.Client, "up")
 	r.checkRelayUnit(relay)
@@ -78,7 +78,7 @@ func TestSystemd(t *testing.T) {
 	r.shell("systemctl start " + up) // waits until it is ready
 	r.ping("after a crash")
 
-	r.shell("dpkg --no-triggers --purge wgmux && test -e /etc/wgmux/" + name + ".link")
+	r.shell("dpkg --purge wgmux && test -e /etc/wgmux/" + name + ".link")
 	if after := network(); after != before || r.Server.Run("ss", "-Hlnt") != "" {
 		t.Errorf("purging must stop the relay, and put the client's network back. It was:\n%s\nand is:\n%s", before, after)
 	}
