@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/netip"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -23,17 +18,13 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-const (
-	keepalive = 25 // seconds; it also makes WireGuard handshake at once
-	leastIPv6 = 1280
-)
-
 // A quickTunnel is one run of "wgmux up": a sidecar, and wg-quick in front of it.
 type quickTunnel struct {
 	*client
 	tunnel  *wgquick.Tunnel
 	file    *wgconf.File
 	changes wgconf.Changes
+	detour  *detour.Detour
 	out     io.Writer
 	started bool // wg-quick has succeeded
 }
@@ -45,6 +36,8 @@ func (q *quickTunnel) serve(ctx context.Context, listen string) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer surviveTerminal(fail)()
+	q.detour = detour.New(q.host.tunnel, q.host.fixedMark, q.mainRoutes())
+	q.host.onAllow = func(allowed []firewall.Endpoint) { q.warn(q.detour.Set(allowed)) }
 	wasClosed := q.tunnel.HasKillSwitch()
 	err := q.host.open(ctx)
 	if err == nil {
@@ -54,6 +47,12 @@ func (q *quickTunnel) serve(ctx context.Context, listen string) error {
 		err = errors.Join(err, q.host.liftKillSwitch())
 	}
 	return err
+}
+
+func (q *quickTunnel) warn(err error) {
+	if err != nil {
+		q.Logger.Warn(err.Error())
+	}
 }
 
 // surviveTerminal leaves time to clean up when the terminal or a pipe goes.
@@ -84,16 +83,9 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc, l
 	} else if left {
 		fmt.Fprintf(q.out, "Took down what an earlier run left of %s.\n", q.host.tunnel)
 	}
-	around := detour.New(q.host.tunnel, q.host.fixedMark, q.mainRoutes())
-	warn := func(err error) {
-		if err != nil {
-			q.Logger.Warn(err.Error())
-		}
-	}
-	q.host.onAllow = func(allowed []firewall.Endpoint) { warn(around.Set(allowed)) }
 	// A socket keeps the source address of the route that it first finds, so
 	// none may be made between a change of network and its notice.
-	m, err := q.newMultiplexer(func(string, syscall.RawConn) error { warn(around.Sync()); return nil })
+	m, err := q.newMultiplexer(func(string, syscall.RawConn) error { q.warn(q.detour.Sync()); return nil })
 	if err != nil {
 		return err
 	}
@@ -110,7 +102,7 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc, l
 		sdnotify.Stopping()
 		_, downErr := q.tunnel.Down(q.Logger) // first, since PreDown may use the tunnel
 		runner.Close()
-		if err = errors.Join(err, downErr, around.Close()); downErr == nil && q.started {
+		if err = errors.Join(err, downErr, q.detour.Close()); downErr == nil && q.started {
 			fmt.Fprintf(q.out, "%s is down.\n", q.host.tunnel)
 		}
 	}()
@@ -122,10 +114,10 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc, l
 			fail(failure{err})
 		}
 	}()
-	go func() { _ = netwatch.Watch(ctx, func() { warn(around.Sync()) }) }() // the multiplexer reports a failure to watch
+	go func() { _ = netwatch.Watch(ctx, func() { q.warn(q.detour.Sync()) }) }() // the multiplexer reports a failure to watch
 	if err = q.tunnel.Up(ctx, q.Logger); err == nil {
 		q.started = true
-		warn(around.Sync())
+		q.warn(q.detour.Sync())
 		fmt.Fprintf(q.out, "%s is up, with an MTU of %d. Ctrl-C takes it down.\n", q.host.tunnel, q.changes.MTU)
 		sdnotify.Ready(q.host.tunnel + " is up")
 		err = q.narrate(ctx)
@@ -136,51 +128,4 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc, l
 		return nil
 	}
 	return err
-}
-
-// mainRoutes returns the routes of wg-quick's that take marked packets too.
-func (q *quickTunnel) mainRoutes() (prefixes []netip.Prefix) {
-	for _, p := range q.file.Peers {
-		if slices.Contains([]string{"", "auto", "main"}, q.file.Table) {
-			prefixes = append(prefixes, p.AllowedIPs...)
-		}
-	}
-	return slices.DeleteFunc(prefixes, func(p netip.Prefix) bool { return p.Bits() == 0 })
-}
-
-// derive settles what changes in the config, and says what the user may miss.
-func (q *quickTunnel) derive(sidecar netip.AddrPort) error {
-	f := q.file
-	q.changes = wgconf.Changes{
-		Peer: q.ServerKey, Endpoint: sidecar, Keepalive: keepalive, ListenPort: f.ListenPort, FwMark: q.host.fixedMark,
-		MTU: min(q.status().MTU, cmp.Or(f.MTU, q.status().MTU)),
-	}
-	if f.ListenPort == 0 || f.ListenPort == sidecar.Port() { // the guard must know it beforehand
-		socket, err := net.ListenUDP("udp", nil)
-		if err != nil {
-			return err
-		}
-		q.changes.ListenPort = socket.LocalAddr().(*net.UDPAddr).AddrPort().Port()
-		socket.Close()
-	}
-	prefixes := slices.Clone(f.Addresses)
-	for _, p := range f.Peers {
-		if prefixes = append(prefixes, p.AllowedIPs...); p.PublicKey != q.ServerKey {
-			q.Logger.Warn("this peer is out of reach, since its packets would go undisguised", "peer", p.PublicKey)
-		}
-	}
-	if slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is6() }) {
-		q.changes.MTU = max(q.changes.MTU, leastIPv6) // or Linux takes IPv6 off the link
-	}
-	if f.SaveConfig {
-		fmt.Fprintf(q.out, "SaveConfig is off for this run, so that %s stays as it is.\n", f.Path)
-	}
-	var hooks []string
-	for _, hook := range f.Hooks {
-		hooks = append(hooks, hook.When)
-	}
-	if len(hooks) > 0 {
-		fmt.Fprintf(q.out, "wg-quick runs the hooks in %s as root: %s.\n", f.Path, strings.Join(slices.Compact(hooks), ", "))
-	}
-	return nil
 }
