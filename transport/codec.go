@@ -16,7 +16,7 @@ type Codec interface {
 }
 
 // A CodecMaker returns the codec for a new flow. A listener calls it for each
-// batch from an unknown address, so it should be cheap.
+// batch from an unknown address, so it should be cheap. Calls may overlap.
 type CodecMaker func(Wire) (Codec, error)
 
 // A Wire is for the rare codec that acts by itself: with decoys, timers or a

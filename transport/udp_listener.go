@@ -3,6 +3,7 @@ package transport
 import (
 	"maps"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,46 +18,77 @@ const (
 	handshakeTimeout = 10 * time.Second
 )
 
+// maxSockets is the most that one listener reads in parallel.
+const maxSockets = 16
+
 // ListenUDP listens on a "host:port" address, where the host may be empty,
-// and gives each client a codec. On Linux, replies leave from the address
-// that the client contacted; elsewhere that takes a host.
+// and gives each client a codec. On Linux, clients are spread over the
+// processors, and replies leave from the address that the client contacted;
+// elsewhere that takes a host.
 func ListenUDP(address string, newCodec CodecMaker) (Listener, error) {
-	conn, err := udpio.Listen(address)
+	conns, err := udpio.ListenGroup(address, min(runtime.NumCPU(), maxSockets))
 	if err != nil {
 		return nil, err
 	}
-	return &udpListener{conn: conn, newCodec: newCodec, flows: map[udpio.Peer]*udpServerFlow{}}, nil
+	return &udpListener{conns: conns, newCodec: newCodec, flows: map[flowKey]*udpServerFlow{}}, nil
 }
 
 type udpListener struct {
-	conn     *udpio.Conn
+	conns    []*udpio.Conn
 	newCodec CodecMaker
 	rejected atomic.Uint64
 
 	mu          sync.Mutex
-	flows       map[udpio.Peer]*udpServerFlow
+	flows       map[flowKey]*udpServerFlow
 	handshaking []*udpServerFlow // oldest first
+}
+
+// A flowKey has the socket in it, so that only one goroutine ever reads a flow.
+type flowKey struct {
+	conn *udpio.Conn
+	peer udpio.Peer
 }
 
 type udpServerFlow struct {
 	udpFlow
 	listener *udpListener
-	// Serve's goroutine writes these, under listener.mu.
+	// Its socket's goroutine writes these, under listener.mu.
 	receiver Receiver
 	deadline *time.Timer // set while handshaking
 }
 
-func (l *udpListener) Addr() netip.AddrPort { return l.conn.LocalAddr() }
+func (l *udpListener) Addr() netip.AddrPort { return l.conns[0].LocalAddr() }
 
 // Rejected serves [RejectCounter].
 func (l *udpListener) Rejected() uint64 { return l.rejected.Load() }
 
 func (l *udpListener) Close() error {
-	l.conn.Close()
+	for _, conn := range l.conns {
+		conn.Close()
+	}
 	return nil
 }
 
 func (l *udpListener) Serve(accept Acceptor) error {
+	ended := make(chan error)
+	for _, conn := range l.conns {
+		go func() { ended <- l.read(conn, accept) }()
+	}
+	err := <-ended
+	l.Close()
+	for range l.conns[1:] {
+		<-ended
+	}
+	l.mu.Lock()
+	flows := slices.Collect(maps.Values(l.flows))
+	l.mu.Unlock()
+	for _, f := range flows {
+		f.end()
+	}
+	return err
+}
+
+func (l *udpListener) read(conn *udpio.Conn, accept Acceptor) error {
 	var f *udpServerFlow // the last one used, which under load is often the next
 	var decoded bool
 	deliver := func(packets [][]byte) {
@@ -69,7 +101,7 @@ func (l *udpListener) Serve(accept Acceptor) error {
 	}
 	receive := func(from udpio.Peer, datagrams [][]byte) {
 		if f == nil || f.peer != from || f.closed.Load() {
-			if f = l.flow(from); f == nil {
+			if f = l.flow(flowKey{conn, from}); f == nil {
 				return
 			}
 		}
@@ -80,28 +112,22 @@ func (l *udpListener) Serve(accept Acceptor) error {
 			}
 		}
 	}
-	err := l.conn.Receive(receive)
+	err := conn.Receive(receive)
 	for udpio.Rejected(err) { // Windows reports these on unconnected sockets too
-		err = l.conn.Receive(receive)
-	}
-	l.mu.Lock()
-	flows := slices.Collect(maps.Values(l.flows))
-	l.mu.Unlock()
-	for _, f := range flows {
-		f.end()
+		err = conn.Receive(receive)
 	}
 	return err
 }
 
 // flow returns the peer's flow, or a new one that is not yet in the table.
-func (l *udpListener) flow(peer udpio.Peer) *udpServerFlow {
+func (l *udpListener) flow(key flowKey) *udpServerFlow {
 	l.mu.Lock()
-	f := l.flows[peer]
+	f := l.flows[key]
 	l.mu.Unlock()
 	if f != nil {
 		return f
 	}
-	f = &udpServerFlow{udpFlow: udpFlow{conn: l.conn, peer: peer}, listener: l}
+	f = &udpServerFlow{udpFlow: udpFlow{conn: key.conn, peer: key.peer}, listener: l}
 	f.encoding.Lock() // see Fail
 	defer f.encoding.Unlock()
 	codec, err := l.newCodec(f)
@@ -118,7 +144,7 @@ func (l *udpListener) admit(f *udpServerFlow, receiver Receiver) {
 	l.stopHolding(f)
 	closed := f.closed.Load()
 	if !closed {
-		l.flows[f.peer] = f
+		l.flows[f.key()] = f
 	}
 	l.mu.Unlock()
 	if closed {
@@ -141,7 +167,7 @@ func (l *udpListener) holdOrForget(f *udpServerFlow) {
 		oldest = l.handshaking[0]
 	}
 	if !f.closed.Load() {
-		l.flows[f.peer] = f
+		l.flows[f.key()] = f
 		l.handshaking = append(l.handshaking, f)
 		f.deadline = time.AfterFunc(handshakeTimeout, f.end)
 	}
@@ -166,11 +192,13 @@ func (l *udpListener) remove(f *udpServerFlow) Receiver {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopHolding(f)
-	if l.flows[f.peer] == f {
-		delete(l.flows, f.peer)
+	if l.flows[f.key()] == f {
+		delete(l.flows, f.key())
 	}
 	return f.receiver
 }
+
+func (f *udpServerFlow) key() flowKey { return flowKey{f.conn, f.peer} }
 
 func (f *udpServerFlow) Send(packets [][]byte) error { return f.send(packets) }
 

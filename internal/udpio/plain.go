@@ -51,3 +51,12 @@ func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 	}
 	return dropped, nil
 }
+
+// ListenGroup opens one socket, since only Linux spreads peers over several.
+func ListenGroup(address string, _ int) ([]*Conn, error) {
+	conn, err := Listen(address)
+	if err != nil {
+		return nil, err
+	}
+	return []*Conn{conn}, nil
+}
