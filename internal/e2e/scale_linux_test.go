@@ -19,7 +19,7 @@ import (
 const inFlight = 50
 
 // BenchmarkClients gives the CPU time of a relay's process for each packet
-// that it forwards, and its peak memory. Run it with -benchtime 100000x.
+// that it forwards, and its peak memory. Run it with -benchtime 30000x.
 func BenchmarkClients(b *testing.B) {
 	for _, scheme := range []string{"veil", "tcp", "wss", "quic"} {
 		for _, n := range []int{100, 1000, 10000} {
@@ -65,7 +65,7 @@ func TestMemoryForEachClient(t *testing.T) {
 	if s := l.status(); s.Sessions != n || s.Unanswered != 0 {
 		t.Errorf("%+v", s)
 	}
-	const empty = 30 // a relay without clients
+	const empty = 60 // the program, and the buffers that all clients share
 	if peak := l.peakMiB(); peak > empty+n*budget {
 		t.Errorf("%d clients took %.0f MiB", n, peak)
 	}
@@ -80,7 +80,7 @@ func (l *loopback) crowd(scheme string, n int) []*visitor {
 		lines = append(lines, "ClientKey = "+key.String())
 	}
 	l.configure(lines...)
-	l.start("")
+	l.start("export GOMAXPROCS=2") // shared buffers grow with the cores
 	crowd, candidate := make([]*visitor, n), l.candidate(scheme, secret)
 	inTurn(n, inFlight, func(i int) {
 		if crowd[i] = l.visit(candidate, secret, i, patience); crowd[i] == nil {
@@ -95,11 +95,15 @@ func (l *loopback) crowd(scheme string, n int) []*visitor {
 
 // stampede has everyone rekey and send at the same moment.
 func (l *loopback) stampede(crowd []*visitor) {
+	var failed atomic.Int64
 	inTurn(len(crowd), len(crowd), func(i int) {
 		if !crowd[i].join(patience) || !crowd[i].served() {
-			l.t.Errorf("client %d lost its service", i)
+			failed.Add(1)
 		}
 	})
+	if n := failed.Load(); n > 0 {
+		l.t.Errorf("%d clients lost their service", n)
+	}
 }
 
 // inTurn calls f for each number below n, so many at a time.

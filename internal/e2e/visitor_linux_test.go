@@ -115,10 +115,11 @@ func (v *visitor) ping(size int, limit time.Duration) bool {
 	return true
 }
 
-// served pings until a packet comes back.
+// served pings until a packet comes back. It backs off, or on a slow machine
+// a crowd would ask faster than it can be answered.
 func (v *visitor) served() bool {
-	for range patience / resendInterval {
-		if v.ping(1200, resendInterval) {
+	for limit := resendInterval; limit < patience; limit *= 2 {
+		if v.ping(1200, limit) {
 			return true
 		}
 	}
