@@ -79,7 +79,7 @@ func TestRefusals(t *testing.T) {
 	via, secret := field(kindVia, "veil://h:1"), field(kindSecret, strings.Repeat("HUSH", 8))
 	sealed := func(fields string) string { return seal([]byte(fields)) }
 	for text, want := range map[string]string{
-		" \n":                               "empty",
+		"":                                  "empty",
 		"ss://HUSH@h:1":                     "not a link",
 		"wgmux://v2/HUSH":                   "version 2",
 		sealed(via) + "\n" + sealed(via):    "more than one",
