@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/procs"
 	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
@@ -91,6 +92,7 @@ func proxy(ctx context.Context, c *client, listen string) error {
 	c.Logger.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", c.status().MTU)
 	sdnotify.Ready("listening on " + runner.Addr().String())
 	defer sdnotify.Stopping()
+	defer procs.Follow()()
 	defer context.AfterFunc(ctx, func() { runner.Close() })()
 	return runner.Run()
 }

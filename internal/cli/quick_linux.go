@@ -12,6 +12,7 @@ import (
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/detour"
 	"github.com/wgmux/wgmux/internal/netwatch"
+	"github.com/wgmux/wgmux/internal/procs"
 	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/wgconf"
 	"github.com/wgmux/wgmux/internal/wgquick"
@@ -110,6 +111,7 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc, l
 		return err
 	}
 	go func() {
+		defer procs.Follow()()
 		if err := runner.Run(); err != nil {
 			fail(failure{err})
 		}

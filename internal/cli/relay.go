@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/procs"
 	"github.com/wgmux/wgmux/internal/sdnotify"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
@@ -93,6 +94,7 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	defer stop()
 	s.announce()
 	defer sdnotify.Stopping()
+	defer procs.Follow()()
 	peers, stopWatching := watchPeers(f.wireguard)
 	defer func() { stopWatching() }()
 	for {

@@ -23,9 +23,9 @@ var (
 )
 
 // A result is one run of one set-up, by column.
-type result [5]float64
+type result [6]float64
 
-var columns = [len(result{})]string{"Mbit/s", "us/ping", "cpu-s/GB", "MiB", "idle-cpu-us/s"}
+var columns = [len(result{})]string{"Mbit/s", "us/ping", "cpu-s/GB", "MiB", "private-MiB", "idle-cpu-us/s"}
 
 // BenchmarkCompare measures whole tunnels in turns, and prints their medians.
 func BenchmarkCompare(b *testing.B) {
@@ -105,9 +105,9 @@ func (r *rig) measure(sidecars []*netlab.Process) result {
 	time.Sleep(time.Second)
 	before = cpu()
 	time.Sleep(time.Second)
-	got := result{mbit, median(pings), busy.Seconds() / (2 * seconds * mbit / 8000), 0, float64((cpu() - before).Microseconds())}
+	got := result{mbit, median(pings), busy.Seconds() / (2 * seconds * mbit / 8000), 0, 0, float64((cpu() - before).Microseconds())}
 	for _, p := range sidecars {
-		got[3] = max(got[3], p.PeakMiB())
+		got[3], got[4] = max(got[3], p.PeakMiB()), max(got[4], p.PrivateMiB())
 	}
 	return got
 }
@@ -138,11 +138,12 @@ func summarise(b *testing.B, setups []string, results map[string][]result) {
 		return median(values)
 	}
 	panels := []chart.Panel{{Title: "Throughput, as a share of no sidecar's"}, {Title: "Added round trip, µs"}, {Title: "Sidecars' CPU, s/GB"}}
-	fmt.Println("\n| Set-up | Mbit/s | Share | Added round trip, µs | CPU, s/GB | Memory, MiB | Idle CPU, µs/s |\n|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("\n| Set-up | Mbit/s | Share | Added round trip, µs | CPU, s/GB | Resident, MiB | Private, MiB | Idle CPU, µs/s |\n|---|--:|--:|--:|--:|--:|--:|--:|")
 	for _, setup := range setups {
 		name := strings.Replace(strings.Replace(filepath.Base(setup), "proxy-", "proxy, ", 1), "tunnel-", "tunnel, ", 1)
 		row := []float64{column(setup, 0) / column("direct", 0), column(setup, 1) - column("direct", 1), column(setup, 2)}
-		fmt.Printf("| %s | %.0f | %.2f | %.0f | %.2f | %.1f | %.0f |\n", name, column(setup, 0), row[0], row[1], row[2], column(setup, 3), column(setup, 4))
+		fmt.Printf("| %s | %.0f | %.2f | %.0f | %.2f | %.1f | %.1f | %.0f |\n",
+			name, column(setup, 0), row[0], row[1], row[2], column(setup, 3), column(setup, 4), column(setup, 5))
 		ours := strings.Contains(name, ", ")
 		for i := range panels {
 			if setup != "direct" && (!ours || name == "proxy, lwo2" || name == "proxy, veil") {

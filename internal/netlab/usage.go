@@ -25,12 +25,17 @@ func (p *Process) CPU() (sum time.Duration) {
 }
 
 // PeakMiB returns the most memory that p has had resident.
-func (p *Process) PeakMiB() (size float64) {
+func (p *Process) PeakMiB() float64 { return p.memory("VmHWM:") }
+
+// PrivateMiB returns what p has resident now, less the pages of files.
+func (p *Process) PrivateMiB() float64 { return p.memory("RssAnon:") }
+
+func (p *Process) memory(field string) (size float64) {
 	p.t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	check(p.t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &size)
+	_, rest, _ := strings.Cut(string(status), field)
+	_, err = fmt.Sscan(rest, &size)
 	check(p.t, err)
 	return size / 1024
 }

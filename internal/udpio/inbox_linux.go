@@ -16,7 +16,8 @@ import (
 
 const (
 	// Buffers further on grow to hold what one read brings.
-	slots = 32 / edition.Slower
+	slots    = 32 / edition.Slower
+	fewSlots = 4
 	// The excess keeps the slots' first bytes out of each other's cache sets.
 	slotSize = maxDatagram + 1 + 192
 )

@@ -18,10 +18,11 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 		in    *inbox
 		n     int
 		errno syscall.Errno
+		want  = fewSlots
 	)
 	read := func(fd uintptr) bool {
 		if in, errno = borrowInbox(fd); errno == 0 {
-			if n, errno = mmsg(unix.SYS_RECVMMSG, fd, in.messages); errno != 0 {
+			if n, errno = mmsg(unix.SYS_RECVMMSG, fd, in.messages[:min(want, len(in.messages))]); errno != 0 {
 				in.release()
 			}
 		}
@@ -33,6 +34,7 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 		}
 		switch errno {
 		case 0:
+			want = in.nextRead(n, want)
 			in.deliver(n, deliver)
 			in.release()
 		case unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
@@ -40,6 +42,22 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 			return os.NewSyscallError("receive", errno)
 		}
 	}
+}
+
+// nextRead returns how many datagrams to ask for: many if they are small and
+// queue up, and few if GRO joins them, so that a batch stays in the cache.
+func (in *inbox) nextRead(n, want int) int {
+	bytes := 0
+	for i := range n {
+		bytes += int(in.messages[i].length)
+	}
+	switch {
+	case bytes > maxDatagram:
+		return fewSlots
+	case n == want:
+		return min(2*want, slots)
+	}
+	return want
 }
 
 func (in *inbox) deliver(n int, deliver func(Peer, [][]byte)) {
