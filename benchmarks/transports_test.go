@@ -136,8 +136,12 @@ func each(b *testing.B, window int) {
 				b.SetBytes(int64(size))
 				b.ReportAllocs()
 				b.ResetTimer()
+				before := cpuTime()
 				if p.run(b.N); p.stalls > 0 {
 					b.ReportMetric(float64(p.stalls), "stalls")
+				}
+				if used := cpuTime() - before; used > 0 {
+					b.ReportMetric(float64(used)/float64(b.N), "cpu-ns/op")
 				}
 			})
 		}

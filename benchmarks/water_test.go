@@ -13,6 +13,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/wasm/wasmtest"
 	"github.com/wgmux/wgmux/wasm/water"
 )
 
@@ -20,16 +21,36 @@ import (
 var waterModules = os.Getenv("WGMUX_WATER_MODULES")
 
 func init() {
-	if waterModules == "" {
-		return
+	subjects = append(subjects, waterSubject("water-go", loadOwnWater))
+	if waterModules != "" {
+		subjects = append(subjects, waterSubject("water-plain", loadWater))
 	}
-	subjects = append(subjects, subject{name: "water-plain", ends: func(tb testing.TB) transporttest.Subject {
-		m := loadWater(tb)
+}
+
+func waterSubject(name string, load func(testing.TB) *water.Module) subject {
+	return subject{name: name, ends: func(tb testing.TB) transporttest.Subject {
+		m := load(tb)
 		return transporttest.Subject{
 			Listen:    func(a string) (transport.Listener, error) { return m.Listen(a, nil) },
 			Candidate: must(tb, func(a string) (transport.Candidate, error) { return m.Candidate(a, nil) }),
 		}
-	}})
+	}}
+}
+
+var ownWater *water.Module
+
+// loadOwnWater builds the tests' module in Go, once. Without a key it changes nothing.
+func loadOwnWater(tb testing.TB) *water.Module {
+	if ownWater == nil {
+		path, err := wasmtest.Build(tb.TempDir(), "github.com/wgmux/wgmux/wasm/water/testdata/guest")
+		if err == nil {
+			ownWater, err = water.Load(path, wasm.Options{AllowUnsigned: true})
+		}
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	return ownWater
 }
 
 func loadWater(tb testing.TB) *water.Module {
