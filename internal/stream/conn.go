@@ -90,23 +90,30 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // encode passes packets down the layers, and leaves the result in the socket.
 func (c *Conn) encode(packets [][]byte) error {
+	if c.top == io.ReadWriteCloser(c.socket) { // no layers, so one copy is enough
+		c.socket.collect(func(pending []byte) []byte { return c.appendFrames(pending, packets) })
+		return nil
+	}
 	frames := scratch.Get().(*[]byte)
 	defer scratch.Put(frames)
-	*frames = (*frames)[:0]
-	for _, p := range packets {
-		if len(p) > backlog.MaxPacket {
-			c.queue.Drop()
-			continue
-		}
-		*frames = appendFrame(*frames, p)
-	}
-	if len(*frames) == 0 {
+	if *frames = c.appendFrames((*frames)[:0], packets); len(*frames) == 0 {
 		return nil
 	}
 	c.socket.cork(true)
 	defer c.socket.cork(false) // not at the flush, which may wait while a peer asks for answers
 	_, err := c.top.Write(*frames)
 	return err
+}
+
+func (c *Conn) appendFrames(frames []byte, packets [][]byte) []byte {
+	for _, p := range packets {
+		if len(p) > backlog.MaxPacket {
+			c.queue.Drop()
+			continue
+		}
+		frames = appendFrame(frames, p)
+	}
+	return frames
 }
 
 // Receive delivers what each read brings, until the stream ends.

@@ -82,6 +82,13 @@ func (s *Socket) stopBlocking() {
 	s.collecting = true
 }
 
+// collect lets add append to what the next flush writes.
+func (s *Socket) collect(add func(pending []byte) []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = add(s.pending)
+}
+
 func (s *Socket) cork(on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
