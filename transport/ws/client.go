@@ -101,14 +101,15 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 	socket := stream.NewSocket(tcp)
 	var conn *websocket.Conn
 	secured, err := c.secure(ctx, d, socket)
+	filler := &recordFiller{Conn: secured}
 	if err == nil {
-		conn, err = c.upgrade(ctx, secured)
+		conn, err = c.upgrade(ctx, filler)
 	}
 	if err != nil {
 		socket.Close()
 		return nil, err
 	}
-	return stream.New(socket, newMessages(conn)).Transport(d.Endpoint, c.overhead), nil
+	return stream.New(socket, filledMessages{newMessages(conn), filler}).Transport(d.Endpoint, c.overhead), nil
 }
 
 func (c *client) secure(ctx context.Context, d transport.Dialer, conn net.Conn) (net.Conn, error) {
