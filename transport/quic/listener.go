@@ -74,7 +74,7 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 		return nil, err
 	}
 	l.socket = udp.(*net.UDPConn)
-	l.quic.Conn = &quietSocket{UDPConn: l.socket}
+	l.quic.Conn = newListeningSocket(l.socket)
 	l.quic.ConnContext = l.beginHandshake
 	l.quic.VerifySourceAddress = func(net.Addr) bool { return l.handshakes.Load() >= retryAbove }
 	if l.quic.StatelessResetKey, err = resetKey(config, l.Addr()); err == nil {

@@ -40,16 +40,36 @@ func (s *quietSocket) SyscallConn() (syscall.RawConn, error) {
 	return s.UDPConn.SyscallConn()
 }
 
+// A writeFunc is a socket's WriteMsgUDP.
+type writeFunc func(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error)
+
+// A listeningSocket is a relay's.
+type listeningSocket struct {
+	quietSocket
+	gathered writeFunc
+}
+
+func newListeningSocket(udp *net.UDPConn) *listeningSocket {
+	return &listeningSocket{quietSocket{UDPConn: udp}, gather(udp.WriteMsgUDP)}
+}
+
+func (s *listeningSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
+	return s.gathered(p, oob, to)
+}
+
 // A connectedSocket lets quic-go use a connected socket, with batches and GSO.
 // Such a socket takes no destination, and reports ICMP errors.
 type connectedSocket struct {
 	quietSocket
 	batches     *ipv4.PacketConn
+	gathered    writeFunc
 	established atomic.Bool
 }
 
 func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
-	return &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, batches: ipv4.NewPacketConn(udp)}
+	s := &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, batches: ipv4.NewPacketConn(udp)}
+	s.gathered = gather(s.write)
+	return s
 }
 
 // survives lets a rejection end a dial, but not a path that has worked: ICMP is
@@ -74,7 +94,11 @@ func (s *connectedSocket) ReadFrom(p []byte) (int, net.Addr, error) {
 	}
 }
 
-func (s *connectedSocket) WriteMsgUDP(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err error) {
+func (s *connectedSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
+	return s.gathered(p, oob, to)
+}
+
+func (s *connectedSocket) write(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err error) {
 	n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
 	if s.established.Load() && udpio.Rejected(err) { // about an earlier packet
 		n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)

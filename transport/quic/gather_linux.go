@@ -1,0 +1,107 @@
+package quic
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Limits of one write with GSO.
+const (
+	maxSegments = 64
+	maxRun      = 1<<16 - 1 - ipv6Headers
+)
+
+// A gatherer joins packets of one size into one write with GSO. quic-go does
+// that only for packets that are full to the byte, which datagrams never make.
+//
+// It holds one run, until a packet does not continue it or a new goroutine gets
+// its turn. No timer is involved, so a lone packet leaves at once.
+type gatherer struct {
+	write writeFunc
+
+	mu        sync.Mutex
+	run, oob  []byte
+	size      int // of each packet; the last may be shorter
+	to        *net.UDPAddr
+	scheduled bool
+	failed    *net.UDPAddr // its next write is direct, so that quic-go sees the error
+}
+
+func gather(write writeFunc) writeFunc { return (&gatherer{write: write}).add }
+
+func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// quic-go names no segment size for handshakes, probes of the MTU and
+	// goodbyes, or where GSO does not work.
+	field := segmentSize(oob)
+	direct := field == nil || len(p) > int(binary.NativeEndian.Uint16(field))
+	if len(g.run) > 0 && (direct || !g.continues(p, oob, to)) {
+		g.flush()
+	}
+	if to == g.failed {
+		g.failed, direct = nil, true
+	}
+	if direct {
+		return g.write(p, oob, to)
+	}
+	if len(g.run) == 0 {
+		g.size, g.oob, g.to = len(p), append(g.oob[:0], oob...), to
+	}
+	if g.run = append(g.run, p...); !g.scheduled {
+		g.scheduled = true
+		go g.flushSoon()
+	}
+	return len(p), len(oob), nil
+}
+
+// continues compares addresses as pointers, since quic-go keeps one for each path.
+func (g *gatherer) continues(p, oob []byte, to *net.UDPAddr) bool {
+	return to == g.to && len(p) <= g.size && len(g.run)%g.size == 0 &&
+		len(g.run)+len(p) <= min(maxRun, maxSegments*g.size) && bytes.Equal(oob, g.oob)
+}
+
+func (g *gatherer) flushSoon() {
+	runtime.Gosched() // quic-go's goroutines may be ready with more
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.scheduled = false; len(g.run) > 0 {
+		g.flush()
+	}
+}
+
+func (g *gatherer) flush() {
+	field := segmentSize(g.oob)
+	binary.NativeEndian.PutUint16(field, uint16(g.size))
+	if _, _, err := g.write(g.run, g.oob, g.to); err != nil {
+		g.failed = g.to
+		clear(field) // it may be only GSO that was refused
+		for p := range slices.Chunk(g.run, g.size) {
+			if _, _, err := g.write(p, g.oob, g.to); err != nil {
+				break
+			}
+		}
+	}
+	g.run = g.run[:0]
+}
+
+// segmentSize returns the two bytes of oob that ask for GSO, or nil.
+func segmentSize(oob []byte) []byte {
+	for len(oob) >= unix.SizeofCmsghdr {
+		header, data, rest, err := unix.ParseOneSocketControlMessage(oob)
+		if err != nil {
+			break
+		}
+		if header.Level == unix.SOL_UDP && header.Type == unix.UDP_SEGMENT {
+			return data
+		}
+		oob = rest
+	}
+	return nil
+}
