@@ -36,7 +36,10 @@ func (q *fifo[T]) pop() T {
 // A buffer holds a copy of one packet.
 type buffer struct{ data []byte }
 
-var buffers = sync.Pool{New: func() any { return &buffer{make([]byte, 0, fullPacket)} }}
+// bufferSize holds any packet that Ethernet carries.
+const bufferSize = 1500
+
+var buffers = sync.Pool{New: func() any { return &buffer{make([]byte, 0, bufferSize)} }}
 
 func keep(packet []byte) *buffer {
 	b := buffers.Get().(*buffer)
@@ -44,10 +47,17 @@ func keep(packet []byte) *buffer {
 	return b
 }
 
+// recycle lets go of a buffer that has grown, which no limit would count in full.
+func (b *buffer) recycle() {
+	if cap(b.data) == bufferSize {
+		buffers.Put(b)
+	}
+}
+
 // free recycles spent, and returns it empty.
 func free(spent []*buffer) []*buffer {
 	for _, b := range spent {
-		buffers.Put(b)
+		b.recycle()
 	}
 	clear(spent)
 	return spent[:0]

@@ -14,6 +14,8 @@ const (
 	patience = 100 * time.Millisecond
 	// firstPatience applies until the round trip is known.
 	firstPatience = time.Second
+	// An older sample measures a rest, a sleep or the clocks' drift, and not its path.
+	maxSampleAge = 3 * time.Second
 )
 
 // A flight is the record of what a path has sent, and what became of it.
@@ -74,12 +76,15 @@ func (p *Path) confirm(now time.Duration, g control.Progress) {
 		lost = 0 // or the two ends began to count at different times
 	}
 	p.inFlight -= bytes
-	p.delivered.add(now, bytes*(count-lost)/count)
+	bytes = int(int64(bytes) * int64(count-lost) / int64(count))
+	p.delivered.add(now, bytes)
 	p.losses.add(count, lost, now, p.rtt)
-	p.update(now, sample{
-		bytes: bytes * (count - lost) / count, lost: lost > 0, peak: p.peak,
-		rtt: max(now-newest.at-g.Waited, time.Microsecond), sent: newest.at, arrived: g.Arrived,
-	})
+	if max(now-newest.at, g.Waited) < maxSampleAge {
+		p.update(now, sample{
+			bytes: bytes, lost: lost > 0, peak: p.peak,
+			rtt: max(now-newest.at-g.Waited, time.Microsecond), sent: newest.at, arrived: g.Arrived,
+		})
+	}
 	p.forecast(now, newest.at+p.queues[0])
 	p.confirmed, p.reported, p.peak, p.stalled = now, g.Packets, p.inFlight, false
 }

@@ -52,8 +52,9 @@ func (o *order) covers(at control.Position) bool {
 	return i >= 0 && at.Counter < o.windows[i].next+windowSize
 }
 
-// expect takes a report's word on what comes next.
-func (o *order) expect(next control.Position) {
+// expect takes a report's word on what comes next. One that others have
+// overtaken is behind for that reason alone.
+func (o *order) expect(next control.Position, newest bool) {
 	i := o.find(next.Index)
 	if i < 0 {
 		if len(o.windows) == maxWindows {
@@ -64,7 +65,7 @@ func (o *order) expect(next control.Position) {
 		}
 		i, o.windows = len(o.windows), append(o.windows, &window{index: next.Index})
 	}
-	if w := o.windows[i]; next.Counter >= w.next+windowSize || next.Counter+windowSize < w.next {
+	if w := o.windows[i]; next.Counter >= w.next+windowSize || newest && next.Counter+windowSize < w.next {
 		w.next = next.Counter // after an outage, or forgeries that led it astray
 	}
 }

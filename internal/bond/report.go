@@ -113,7 +113,8 @@ func (e *end) takeReport(p *Path, m control.Message) {
 	}
 	g := m.Progress
 	// Only the newest report speaks for all paths. A restarted relay counts from 1.
-	if m.Seq > e.heardSeq || p.seq == 0 {
+	newest := m.Seq > e.heardSeq || p.seq == 0
+	if newest {
 		e.heardSeq, e.order.hold = m.Seq, min(g.Hold, maxHold)
 		for _, other := range e.paths {
 			if !slices.Contains(g.InUse, other.link.Header.Path) {
@@ -123,7 +124,7 @@ func (e *end) takeReport(p *Path, m control.Message) {
 			}
 		}
 	}
-	e.order.expect(g.Next)
+	e.order.expect(g.Next, newest)
 	p.seq, p.heard, p.passed, p.peerLoss = m.Seq, e.now, g.Next, g.Loss
 	p.confirm(e.now, g)
 }

@@ -103,16 +103,16 @@ func (e *end) assign(packet []byte) {
 
 func (e *end) full(best *Path) bool {
 	var (
-		queued  int
-		slowest time.Duration
+		queued, packets int
+		slowest         time.Duration
 	)
 	for _, p := range e.paths {
-		if queued += p.queued; p.usable() {
+		if queued, packets = queued+p.queued, packets+p.queue.len(); p.usable() {
 			slowest = max(slowest, p.minRTT()+2*p.standing())
 		}
 	}
 	wait := min(best.transmission(best.queued), best.busy-e.now-target) - (slowest-best.minRTT())/2 + best.standing()
-	return queued >= maxQueue || queued >= minQueue && wait > min(max(slowest, minWait), maxWait)
+	return max(queued, packets*fullPacket) >= maxQueue || queued >= minQueue && wait > min(max(slowest, minWait), maxWait)
 }
 
 // reassign moves p's queue to the other paths.
@@ -121,7 +121,7 @@ func (e *end) reassign(p *Path) {
 		b := p.queue.pop()
 		p.queued -= len(b.data)
 		e.assign(b.data)
-		buffers.Put(b)
+		b.recycle()
 	}
 }
 
