@@ -80,7 +80,9 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	f.touch()
 	f.secret.Store(sealedBy)
 	c.setKey(m.ClientKey)
-	if f.path.seq == 0 {
+	if f.path.seq == 0 || f.path.id != m.Path { // a new socket can get an old one's address
+		f.leaveBond()
+		f.path.proven = false
 		rand.Read(f.path.challenge[:])
 	}
 	f.path.id, f.path.seq, f.path.size = m.Path, m.Seq, size
