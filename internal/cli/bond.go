@@ -81,12 +81,15 @@ func (b *bondFlags) overUplinks(candidates []transport.Candidate) (all []transpo
 			all = append(all, c)
 			continue
 		}
-		for i, device := range slices.Concat(b.uplinks, b.standby) {
+		for _, device := range slices.Concat(b.uplinks, b.standby) {
 			pinned := c
-			if pinned.Name, pinned.Device = c.Name+"@"+device, device; i >= len(b.uplinks) {
-				pinned.Priority = math.MaxUint8
-			}
+			pinned.Name, pinned.Device = c.Name+"@"+device, device
 			all = append(all, pinned)
+		}
+	}
+	for i, c := range all {
+		if slices.Contains(b.standby, c.Device) {
+			all[i].Priority = math.MaxUint8
 		}
 	}
 	return all
