@@ -142,12 +142,14 @@ func (m *machine) keepBond() {
 	}
 	for _, p := range slices.Clone(m.paths) {
 		switch {
-		case p.dropped:
+		case p.dropped || m.current == nil: // a send has failed
 		case !p.enlisted():
 			m.vet(p, tier)
 		case p != m.current && m.gone(p):
 			m.bury(p)
 			m.drop(p)
+		case p != m.current && m.current.candidate.excludes(p.candidate):
+			m.drop(p) // the winner of a race was not vetted
 		case p.candidate.Priority == tier && p.sound():
 			m.retireBehind(p)
 		}

@@ -183,3 +183,31 @@ func TestBondNeedsARelayAndASecret(t *testing.T) {
 		}
 	}
 }
+
+// A race can be won by a new path beside a member that is only briefly silent.
+func TestARaceLeavesNoTwinInTheBond(t *testing.T) {
+	inBothModes(t, 2, func(w *world) {
+		w.connect()
+		open := func(name string) (paths []*watchedPath) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			for p := range w.open {
+				if p.name == name {
+					paths = append(paths, p)
+				}
+			}
+			return paths
+		}
+		w.ports[0].SetFate(blocked)
+		w.ports[1].SetFate(func(path int, _ bool, _ []byte) (time.Duration, bool) { return 10 * ms, path > 1 })
+		time.Sleep(400 * ms)
+		open("a")[0].ObfuscatedTransport.Close()
+		time.Sleep(50 * ms)
+		w.ports[1].SetFate(healthy)
+		time.Sleep(5 * second)
+		w.expectSilenceUnder(100*ms, pong, second)
+		if n := len(open("b")); n != 1 {
+			t.Errorf("b has %d paths", n)
+		}
+	})
+}
