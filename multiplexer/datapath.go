@@ -71,15 +71,26 @@ func (m *Multiplexer) read(p *path) {
 		return
 	}
 	m.fail(p, p.link.Receive(func(packets [][]byte) {
-		if fast := m.fastIn.Load(); fast == nil || fast != p && !p.enlisted() || !wire.AllData(packets, p.inIndex.Load()) {
-			packets = m.inspect(p, packets)
+		// A report says that nothing lower will follow, so it must not overtake data.
+		for i := 1; p.enlisted() && i < len(packets); i++ {
+			if wire.Classify(packets[i]) == wire.Control {
+				m.take(p, packets[:i])
+				packets, i = packets[i:], 0
+			}
 		}
-		if member := p.member.Load(); member != nil {
-			member.Receive(slices.DeleteFunc(packets, m.handHandshake))
-		} else if len(packets) > 0 {
-			m.hand(packets)
-		}
+		m.take(p, packets)
 	}))
+}
+
+func (m *Multiplexer) take(p *path, packets [][]byte) {
+	if fast := m.fastIn.Load(); fast == nil || fast != p && !p.enlisted() || !wire.AllData(packets, p.inIndex.Load()) {
+		packets = m.inspect(p, packets)
+	}
+	if member := p.member.Load(); member != nil {
+		member.Receive(slices.DeleteFunc(packets, m.handHandshake))
+	} else if len(packets) > 0 {
+		m.hand(packets)
+	}
 }
 
 // hand gives packets to WireGuard.
