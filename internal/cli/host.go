@@ -159,9 +159,10 @@ func (h *host) allow(allowed []firewall.Endpoint) error {
 	return h.wall.Allow(allowed)
 }
 
-// linkMTU returns 0 while the tunnel's interface is unknown or absent.
+// linkMTU returns 0 while the tunnel's interface is unknown, absent or down:
+// wg-quick sets the MTU only as it brings that up.
 func (h *host) linkMTU() int {
-	if link, err := net.InterfaceByName(h.tunnel); err == nil {
+	if link, err := net.InterfaceByName(h.tunnel); err == nil && link.Flags&net.FlagUp != 0 {
 		return link.MTU
 	}
 	return 0
