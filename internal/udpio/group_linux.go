@@ -19,14 +19,19 @@ func ListenGroup(address string, n int) ([]*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	group := []*Conn{first}
+	return grow([]*Conn{first}, n), nil
+}
+
+// grow stops at the first failure, since fewer sockets cost only speed.
+func grow(group []*Conn, n int) []*Conn {
+	first := group[0]
 	if n < 2 || share("", "", first.raw) != nil {
-		return group, nil
+		return group
 	}
 	for config := (net.ListenConfig{Control: share}); len(group) < n; {
 		udp, err := config.ListenPacket(context.Background(), "udp", first.udp.LocalAddr().String())
 		if err != nil {
-			break // fewer will do
+			break
 		}
 		conn, err := New(udp.(*net.UDPConn))
 		if err != nil {
@@ -34,7 +39,7 @@ func ListenGroup(address string, n int) ([]*Conn, error) {
 		}
 		group = append(group, conn)
 	}
-	return group, nil
+	return group
 }
 
 func share(_, _ string, socket syscall.RawConn) (err error) {
