@@ -28,7 +28,7 @@ const (
 const (
 	// A candidate that is missing from the bond is tried again and again.
 	firstRecruit = time.Second
-	lastRecruit  = 30 * time.Second
+	lastRecruit  = 24 * time.Second // 30 s with jitter
 	recruitJoins = 4
 	// settling is how long a better path must hold before a worse one is let go.
 	settling = 2 * time.Second
@@ -148,7 +148,7 @@ func (m *machine) keepBond() {
 		case p != m.current && m.gone(p):
 			m.bury(p)
 			m.drop(p)
-		case p != m.current && m.current.candidate.excludes(p.candidate):
+		case p != m.current && (m.current.candidate.excludes(p.candidate) || !slices.Contains(m.members(), p.id)):
 			m.drop(p) // the winner of a race was not vetted
 		case p.candidate.Priority == tier && p.sound():
 			m.retireBehind(p)

@@ -107,6 +107,17 @@ func TestMeteredPathWaitsUntilTheOthersAreGone(t *testing.T) {
 	})
 }
 
+func TestMeteredPathDoesNotWinTheFirstRaceByBeingNear(t *testing.T) {
+	inBothModes(t, 2, func(w *world) {
+		w.candidates[1].Priority = 1
+		w.ports[0].SetFate(delayed(300 * ms))
+		w.connect()
+		if slices.Contains(w.history(), "dial b") {
+			w.t.Errorf("the metered path was dialled: %v", w.history())
+		}
+	})
+}
+
 func TestBondTakesOnePathOnEachDevice(t *testing.T) {
 	inBothModes(t, 4, func(w *world) {
 		for i := range w.candidates {

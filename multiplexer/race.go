@@ -156,8 +156,12 @@ func (m *machine) hurry() {
 	}
 }
 
-// hold keeps a candidate that died young from winning just by being fastest.
+// hold keeps a candidate that died young, or has a worse priority, from winning
+// just by being fastest.
 func (m *machine) hold(c *candidate) time.Duration {
+	if r := m.race; m.moves == 0 && c.Priority > m.candidates[0].Priority && !r.lastTurn.IsZero() {
+		return max(r.began.Add(headStart).Sub(r.lastTurn), 0)
+	}
 	if m.race.round > 0 || m.within(m.traffic.networkChanged, time.Second) {
 		return 0 // the others have had their chance, or it was not the path's fault
 	}

@@ -135,3 +135,15 @@ func TestAPathSharesItsLinkWithARival(t *testing.T) {
 		}
 	}
 }
+
+// A queue that never drains would pass for a longer route, and so grow for ever.
+func TestQueuesStayShortForMinutes(t *testing.T) {
+	s := newSim(0, control.Aggregate, linksOf(20*ms, 4, 4)...)
+	flow, l := s.tunnelled(), s.links[0]
+	s.run(6 * rttMemory)
+	l.out.queued, l.out.packets = 0, 0
+	atLeast(t, "at the end", flow.measure(rttMemory), s.goodput(), 0.95)
+	if wait := l.out.queued / time.Duration(l.out.packets); wait > 25*ms {
+		t.Errorf("packets waited %v on average", wait)
+	}
+}

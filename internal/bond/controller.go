@@ -110,6 +110,8 @@ func (c *controller) update(now time.Duration, s sample) {
 		c.window, c.cut, c.starting, growth = c.window*7/10, now, false, 0
 	case c.competing != 0:
 		growth = onePacket
+	case c.draining(now):
+		growth = -float64(queue+time.Millisecond) / float64(2*c.round())
 	case now-c.shallow < shallowFor:
 		growth = min(growth, max(onePacket, 0.02))
 	case c.starting:
@@ -125,6 +127,12 @@ func (c *controller) update(now time.Duration, s sample) {
 		c.window = min(c.window, int(1.25*c.rate*(s.rtt-c.queues[0]+eagerReport+goal).Seconds()))
 	}
 	c.window = min(max(c.window, minWindow), maxWindow)
+}
+
+// draining is true for a moment in each rttMemory. A queue that never empties
+// would come to count as distance, and another be built on top of it.
+func (c *controller) draining(now time.Duration) bool {
+	return !c.starting && now-c.minSince > rttMemory-2*yieldRounds*c.round()
 }
 
 // chooseMode stops competing now and then, to see whether the rival is still there.

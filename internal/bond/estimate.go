@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// rttMemory is half the time in which a longer route is accepted as such.
-	rttMemory  = time.Minute
+	rttMemory  = 30 * time.Second
 	rateMemory = 100 * time.Millisecond
 )
 
