@@ -92,13 +92,16 @@ func (g *gatherer) flush() {
 }
 
 // segmentSize returns the two bytes of oob that ask for GSO, or nil.
-func segmentSize(oob []byte) []byte {
+func segmentSize(oob []byte) []byte { return udpOption(oob, unix.UDP_SEGMENT) }
+
+// udpOption returns the data of one of oob's control messages, or nil.
+func udpOption(oob []byte, option int32) []byte {
 	for len(oob) >= unix.SizeofCmsghdr {
 		header, data, rest, err := unix.ParseOneSocketControlMessage(oob)
 		if err != nil {
 			break
 		}
-		if header.Level == unix.SOL_UDP && header.Type == unix.UDP_SEGMENT {
+		if header.Level == unix.SOL_UDP && header.Type == option {
 			return data
 		}
 		oob = rest

@@ -43,14 +43,22 @@ func (s *quietSocket) SyscallConn() (syscall.RawConn, error) {
 // A writeFunc is a socket's WriteMsgUDP.
 type writeFunc func(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error)
 
+// A readFunc is a socket's ReadBatch.
+type readFunc func(messages []ipv4.Message, flags int) (int, error)
+
 // A listeningSocket is a relay's.
 type listeningSocket struct {
 	quietSocket
+	read     readFunc
 	gathered writeFunc
 }
 
 func newListeningSocket(udp *net.UDPConn) *listeningSocket {
-	return &listeningSocket{quietSocket{UDPConn: udp}, gather(udp.WriteMsgUDP)}
+	return &listeningSocket{quietSocket{UDPConn: udp}, scatter(udp), gather(udp.WriteMsgUDP)}
+}
+
+func (s *listeningSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
+	return s.read(messages, flags)
 }
 
 func (s *listeningSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
@@ -61,13 +69,13 @@ func (s *listeningSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn i
 // Such a socket takes no destination, and reports ICMP errors.
 type connectedSocket struct {
 	quietSocket
-	batches     *ipv4.PacketConn
+	read        readFunc
 	gathered    writeFunc
 	established atomic.Bool
 }
 
 func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
-	s := &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, batches: ipv4.NewPacketConn(udp)}
+	s := &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, read: scatter(udp)}
 	s.gathered = gather(s.write)
 	return s
 }
@@ -80,7 +88,7 @@ func (s *connectedSocket) survives(err error) bool {
 
 func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
 	for {
-		if n, err := s.batches.ReadBatch(messages, flags); !s.survives(err) {
+		if n, err := s.read(messages, flags); !s.survives(err) {
 			return n, err
 		}
 	}

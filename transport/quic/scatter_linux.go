@@ -1,0 +1,58 @@
+package quic
+
+import (
+	"encoding/binary"
+	"net"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/sys/unix"
+)
+
+// A scatterer reads with GRO, which quic-go does not know, and hands it the
+// packets of each run one by one. It has one reader.
+type scatterer struct {
+	udp     *net.UDPConn
+	batches *ipv4.PacketConn
+	runs    []ipv4.Message
+	unread  []ipv4.Message // of runs
+	offset  int            // in the first of those
+}
+
+func scatter(udp *net.UDPConn) readFunc {
+	return (&scatterer{udp: udp, batches: ipv4.NewPacketConn(udp)}).read
+}
+
+// start waits for the first read, so that no other way of reading meets a run.
+func (s *scatterer) start(like []ipv4.Message) {
+	if raw, err := s.udp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_UDP, unix.UDP_GRO, 1) })
+	}
+	for _, m := range like {
+		s.runs = append(s.runs, ipv4.Message{Buffers: [][]byte{make([]byte, 1<<16)}, OOB: make([]byte, len(m.OOB))})
+	}
+}
+
+func (s *scatterer) read(messages []ipv4.Message, flags int) (n int, err error) {
+	if s.runs == nil {
+		s.start(messages)
+	}
+	if len(s.unread) == 0 {
+		count, err := s.batches.ReadBatch(s.runs, flags)
+		if err != nil {
+			return 0, err
+		}
+		s.unread = s.runs[:count]
+	}
+	for ; n < len(messages) && len(s.unread) > 0; n++ {
+		run, m := &s.unread[0], &messages[n]
+		packet, oob := run.Buffers[0][s.offset:run.N], run.OOB[:run.NN]
+		if size := udpOption(oob, unix.UDP_GRO); len(size) == 4 {
+			packet = packet[:min(len(packet), int(binary.NativeEndian.Uint32(size)))]
+		}
+		m.N, m.NN, m.Addr = copy(m.Buffers[0], packet), copy(m.OOB, oob), run.Addr
+		if s.offset += len(packet); s.offset == run.N {
+			s.unread, s.offset = s.unread[1:], 0
+		}
+	}
+	return n, nil
+}
