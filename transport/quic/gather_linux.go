@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,11 +18,14 @@ const (
 	maxRun      = 1<<16 - 1 - ipv6Headers
 )
 
+// A packet that comes this soon after a write was already waiting for it.
+const burstGap = 5 * time.Microsecond
+
 // A gatherer joins packets of one size into one write with GSO. quic-go does
 // that only for packets that are full to the byte, which datagrams never make.
 //
-// It holds one run, until a packet does not continue it or a new goroutine gets
-// its turn. No timer is involved, so a lone packet leaves at once.
+// The first packet of a burst leaves at once. Later ones are held as a run,
+// until one does not continue it or a new goroutine gets its turn.
 type gatherer struct {
 	write writeFunc
 
@@ -30,6 +34,7 @@ type gatherer struct {
 	size      int // of each packet; the last may be shorter
 	to        *net.UDPAddr
 	scheduled bool
+	wrote     time.Time
 	failed    *net.UDPAddr // its next write is direct, so that quic-go sees the error
 }
 
@@ -42,6 +47,7 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 	// goodbyes, or where GSO does not work.
 	field := segmentSize(oob)
 	direct := field == nil || len(p) > int(binary.NativeEndian.Uint16(field))
+	direct = direct || len(g.run) == 0 && time.Since(g.wrote) > burstGap
 	if len(g.run) > 0 && (direct || !g.continues(p, oob, to)) {
 		g.flush()
 	}
@@ -49,7 +55,9 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 		g.failed, direct = nil, true
 	}
 	if direct {
-		return g.write(p, oob, to)
+		n, oobn, err = g.write(p, oob, to)
+		g.wrote = time.Now()
+		return n, oobn, err
 	}
 	if len(g.run) == 0 {
 		g.size, g.oob, g.to = len(p), append(g.oob[:0], oob...), to
@@ -88,7 +96,7 @@ func (g *gatherer) flush() {
 			}
 		}
 	}
-	g.run = g.run[:0]
+	g.run, g.wrote = g.run[:0], time.Now()
 }
 
 // segmentSize returns the two bytes of oob that ask for GSO, or nil.

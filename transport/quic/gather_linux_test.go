@@ -47,7 +47,9 @@ func (k *kernel) write(p, oob []byte, to *net.UDPAddr) (int, int, error) {
 	return len(p), len(oob), nil
 }
 
-func TestGatheringKeepsEachPacket(t *testing.T) {
+func TestGatheringKeepsEachPacket(t *testing.T) { synctest.Test(t, testGathering) }
+
+func testGathering(t *testing.T) {
 	a, b := new(net.UDPAddr), new(net.UDPAddr)
 	var got, want kernel
 	g := gatherer{write: got.write, scheduled: true} // so only a write ends a run
@@ -75,8 +77,8 @@ func TestGatheringKeepsEachPacket(t *testing.T) {
 			}
 		}
 	}
-	if !slices.EqualFunc(got.packets, want.packets, bytes.Equal) || !slices.Equal(got.to, want.to) || got.writes != 11 {
-		t.Errorf("%d packets in %d writes, want the same %d in 11", len(got.packets), got.writes, len(want.packets))
+	if !slices.EqualFunc(got.packets, want.packets, bytes.Equal) || !slices.Equal(got.to, want.to) || got.writes != 12 {
+		t.Errorf("%d packets in %d writes, want the same %d in 12", len(got.packets), got.writes, len(want.packets))
 	}
 }
 
@@ -84,7 +86,10 @@ func TestRefusedGSOLosesNothingAndIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k, to := kernel{noGSO: true}, new(net.UDPAddr)
 		write := gather(k.write)
-		_, _, err := write([]byte("alone"), askGSO(), to)
+		if _, _, err := write([]byte("first"), askGSO(), to); !errors.Is(err, unix.EIO) {
+			t.Errorf("the first write: %v", err)
+		}
+		_, _, err := write([]byte("held"), askGSO(), to)
 		if synctest.Wait(); err != nil || len(k.packets) != 1 {
 			t.Errorf("%d packets left, %v", len(k.packets), err)
 		}
