@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
@@ -154,6 +155,9 @@ func TestSubkeyIsHKDF(t *testing.T) {
 
 // Go's ciphers cannot be given a new key, so each datagram makes its own.
 func TestAllocations(t *testing.T) {
+	if testenv.Race {
+		t.Skip("under the race detector, saving a hash's state allocates")
+	}
 	for method, most := range map[string]float64{"aes-128-gcm": 2, "aes-256-gcm": 2, "chacha20-ietf-poly1305": 1} {
 		c := newCodec(t, Config{Method: method, Password: password}, true)
 		packets := [][]byte{transporttest.Data(1, 1, 1400)}

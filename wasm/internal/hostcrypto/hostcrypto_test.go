@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
@@ -77,6 +78,9 @@ func TestCiphersKeepKeysApart(t *testing.T) {
 }
 
 func TestNoAllocationWithAKnownKey(t *testing.T) {
+	if testenv.Race {
+		t.Skip("under the race detector, saving a hash's state allocates")
+	}
 	var c Ciphers
 	var k HKDF
 	key, nonce, secret, box := random(32), random(12), random(32), random(1420)
