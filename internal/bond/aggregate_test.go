@@ -147,3 +147,14 @@ func TestQueuesStayShortForMinutes(t *testing.T) {
 		t.Errorf("packets waited %v on average", wait)
 	}
 }
+
+func TestAFloodLeavesARivalItsShare(t *testing.T) {
+	seeds(t, "", func(t *testing.T, seed uint64) {
+		s := newSim(seed, control.Aggregate, linksOf(20*ms, 8, 2)...)
+		rival, shared := s.direct(s.links[0]), s.links[0]
+		s.stream(ms/2, 20*time.Second)
+		got := rival.rate(15 * time.Second)
+		atLeast(t, "the rival", got, shared.goodput(), 0.3)
+		atLeast(t, "the bond", shared.goodput()-got, shared.goodput(), 0.25)
+	})
+}
