@@ -27,11 +27,35 @@ type result [6]float64
 
 var columns = [len(result{})]string{"Mbit/s", "us/ping", "cpu-s/GB", "MiB", "private-MiB", "idle-cpu-us/s"}
 
+func rivals() []string {
+	return slices.Concat([]string{"direct"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }), []string{"proxy-lwo2", "proxy-veil"})
+}
+
+// BenchmarkAddedRoundTrip keeps all tunnels up, and takes many short turns,
+// since a round trip drifts by more than the set-ups differ.
+func BenchmarkAddedRoundTrip(b *testing.B) {
+	setups := rivals()
+	rigs, added := make([]*rig, len(setups)), make([][]float64, len(setups))
+	for i, setup := range setups {
+		rigs[i] = newRig(b, netlab.Options{})
+		rigs[i].start(setup)
+		rigs[i].Client.FirstPing(netlab.ServerInside4, patience)
+	}
+	for range 60 {
+		direct := rigs[0].pingMicroseconds(500)
+		for i := 1; i < len(rigs); i++ {
+			added[i] = append(added[i], rigs[i].pingMicroseconds(500)-direct)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for i := 1; i < len(rigs); i++ {
+		b.ReportMetric(median(added[i]), "us-"+filepath.Base(setups[i]))
+	}
+}
+
 // BenchmarkCompare measures whole tunnels in turns, and prints their medians.
 func BenchmarkCompare(b *testing.B) {
-	setups := slices.Concat([]string{"direct"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }), []string{
-		"proxy-lwo2", "proxy-veil", "tunnel-lwo2", "tunnel-veil", "proxy-tcp", "proxy-wss", "proxy-quic", "proxy-ss", "proxy-wasm",
-	})
+	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-tcp", "proxy-wss", "proxy-quic", "proxy-ss", "proxy-wasm")
 	results := map[string][]result{}
 	for round := range *rounds {
 		for _, setup := range setups {
@@ -91,12 +115,7 @@ func (r *rig) measure(sidecars []*netlab.Process) result {
 		return sum
 	}
 	r.Client.FirstPing(netlab.ServerInside4, patience)
-	var pings []float64
-	for _, match := range regexp.MustCompile(`time=([\d.]+)`).FindAllStringSubmatch(r.Client.Run("ping", "-A", "-i0", "-c3000", netlab.ServerInside4), -1) {
-		ms, err := strconv.ParseFloat(match[1], 64)
-		r.check(err)
-		pings = append(pings, 1000*ms)
-	}
+	roundTrip := r.pingMicroseconds(3000)
 
 	r.Server.Serve(5201, "iperf3", "--server")
 	before := cpu()
@@ -105,11 +124,23 @@ func (r *rig) measure(sidecars []*netlab.Process) result {
 	time.Sleep(time.Second)
 	before = cpu()
 	time.Sleep(time.Second)
-	got := result{mbit, median(pings), busy.Seconds() / (2 * seconds * mbit / 8000), 0, 0, float64((cpu() - before).Microseconds())}
+	got := result{mbit, roundTrip, busy.Seconds() / (2 * seconds * mbit / 8000), 0, 0, float64((cpu() - before).Microseconds())}
 	for _, p := range sidecars {
 		got[3], got[4] = max(got[3], p.PeakMiB()), max(got[4], p.PrivateMiB())
 	}
 	return got
+}
+
+// pingMicroseconds returns the median of pings that follow each other at once.
+func (r *rig) pingMicroseconds(count int) float64 {
+	var pings []float64
+	out := r.Client.Run("ping", "-A", "-i0", "-c", fmt.Sprint(count), netlab.ServerInside4)
+	for _, match := range regexp.MustCompile(`time=([\d.]+)`).FindAllStringSubmatch(out, -1) {
+		ms, err := strconv.ParseFloat(match[1], 64)
+		r.check(err)
+		pings = append(pings, 1000*ms)
+	}
+	return median(pings)
 }
 
 func (r *rig) iperf(seconds int, flags ...string) (mbit float64) {
