@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"runtime"
 	"slices"
 
 	"github.com/wgmux/wgmux/internal/config"
@@ -31,6 +32,7 @@ func serveMetrics(address string, log *slog.Logger, status func() report) (stop 
 	log.Info("serving metrics", "url", fmt.Sprintf("http://%v/metrics", listener.Addr()))
 	return metrics.Serve(listener, func(p *metrics.Page) {
 		p.Gauge("wgmux_build_info", "always 1").Add(1, metrics.Label{Name: "version", Value: version()})
+		p.Gauge("go_goroutines", "goroutines that exist now").Add(float64(runtime.NumGoroutine()))
 		if r := status(); r.Relay != nil {
 			r.Relay.measure(p)
 		} else {
