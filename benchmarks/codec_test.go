@@ -81,7 +81,7 @@ func codecPairs(b *testing.B) (pairs []codecPair) {
 	client, server, err := veil.Codecs(transport.Secret(codecKey))
 	add("veil", client, server, err)
 	for _, method := range []string{"aes-128-gcm", "aes-256-gcm", "chacha20-ietf-poly1305"} {
-		client, server, err = ss.Codecs(ss.Config{Method: method, Password: "benchmark"})
+		client, server, err = ss.Codecs(ss.Options{Method: method, Password: "benchmark"})
 		add("ss-"+method, client, server, err)
 	}
 	return pairs

@@ -33,7 +33,7 @@ type subject struct {
 var subjects = []subject{
 	{name: "udp", ends: func(testing.TB) transporttest.Subject {
 		return transporttest.Subject{
-			Listen:    func(a string) (transport.Listener, error) { return transport.ListenUDP(a, transport.Plain) },
+			Listen:    transport.ListenUDP,
 			Candidate: transport.UDP,
 		}
 	}},
@@ -54,7 +54,7 @@ var subjects = []subject{
 		}
 	}},
 	{name: "ss", ends: func(tb testing.TB) transporttest.Subject {
-		c := ss.Config{Method: "aes-256-gcm", Password: "password"}
+		c := ss.Options{Method: "aes-256-gcm", Password: "password"}
 		return transporttest.Subject{
 			Listen:    func(a string) (transport.Listener, error) { return ss.Listen(a, c) },
 			Candidate: must(tb, func(a string) (transport.Candidate, error) { return ss.Candidate(a, c) }),

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 	"github.com/wgmux/wgmux/wasm/water"
 )
 

@@ -1,10 +1,12 @@
-package bypass
+package bypass_test
 
 import (
 	"net"
 	"slices"
 	"testing"
 
+	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/marker"
 	"github.com/wgmux/wgmux/internal/netlab"
 )
 
@@ -23,7 +25,7 @@ func TestSocketsTakeTheirRoute(t *testing.T) {
 
 	for _, network := range []string{"udp", "tcp"} {
 		for _, host := range []string{netlab.Server4, netlab.Server6} {
-			open := func(hook Hook) (conn net.Conn) {
+			open := func(hook bypass.Hook) (conn net.Conn) {
 				t.Helper()
 				if lab.Client.Do(func() { conn, err = dial(hook, network, net.JoinHostPort(host, "9")) }); err != nil {
 					t.Fatal(err)
@@ -39,15 +41,15 @@ func TestSocketsTakeTheirRoute(t *testing.T) {
 					return slices.ContainsFunc(uplinks[uplink].Take(), func(p netlab.Packet) bool { return p.From.String() == conn.LocalAddr().String() })
 				})
 			}
-			var m Marker
+			var m marker.Marker
 			set := func(mark uint32) {
 				t.Helper()
 				if err := m.Set(mark); err != nil {
 					t.Fatal(err)
 				}
 			}
-			expect("Mark", open(Mark(7)), 1)
-			expect("Interface", open(Interface("up1")), 1)
+			expect("Mark", open(bypass.Mark(7)), 1)
+			expect("Interface", open(bypass.Interface("up1")), 1)
 			early := open(m.Hook())
 			open(m.Hook()).Close()
 			expect("before Set", early, 0)

@@ -19,13 +19,13 @@ import (
 // V1 returns a candidate that speaks version 1 to a "host:port" address.
 func V1(address string, server, client transport.Key) transport.Candidate {
 	codec, _ := V1Codecs(server, client)
-	return transport.UDPCandidate("lwo1://"+address, address, 0, codec)
+	return transport.CodecCandidate("lwo1://"+address, address, 0, codec)
 }
 
 // V2 returns a candidate that speaks version 2 to a "host:port" address.
 func V2(address string, server transport.Key) transport.Candidate {
 	codec, _ := V2Codecs(server)
-	return transport.UDPCandidate("lwo2://"+address, address, 0, codec)
+	return transport.CodecCandidate("lwo2://"+address, address, 0, codec)
 }
 
 // ListenV1 serves version 1 on a "host:port" address. Replies are masked with
@@ -33,13 +33,13 @@ func V2(address string, server transport.Key) transport.Candidate {
 // what it is given to send until it has been told that key.
 func ListenV1(address string, server transport.Key) (transport.Listener, error) {
 	_, codec := V1Codecs(server, transport.Key{})
-	return transport.ListenUDP(address, codec)
+	return transport.ListenCodec(address, codec)
 }
 
 // ListenV2 serves version 2 on a "host:port" address.
 func ListenV2(address string, server transport.Key) (transport.Listener, error) {
 	_, codec := V2Codecs(server)
-	return transport.ListenUDP(address, codec)
+	return transport.ListenCodec(address, codec)
 }
 
 // handshakeSize returns the size of the handshake message whose first byte is

@@ -37,7 +37,7 @@ func TestRealWireGuard(t *testing.T) {
 			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{s}})
 			defer r.Close()
 			listen := func() transport.Listener {
-				l, err := transport.ListenUDP("127.0.0.1:0", transport.Plain)
+				l, err := transport.ListenUDP("127.0.0.1:0")
 				check(t, err)
 				t.Cleanup(func() { l.Close() })
 				return l

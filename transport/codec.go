@@ -75,5 +75,4 @@ type plain struct{}
 func (plain) Encode(*Batch) {}
 func (plain) Decode(*Batch) {}
 
-// Plain is the [CodecMaker] for undisguised WireGuard.
-func Plain(Wire) (Codec, error) { return plain{}, nil }
+func newPlain(Wire) (Codec, error) { return plain{}, nil }

@@ -6,8 +6,8 @@
 // socket from a [Dialer]. A [Listener] is the server's end, and has a [Flow]
 // for each client.
 //
-// A disguise over UDP is only a [Codec]: [UDPCandidate] and [ListenUDP] do the
-// I/O. A [LocalSocketRunner] puts a transport behind a loopback port, for a
+// A disguise over UDP is only a [Codec]: [CodecCandidate] and [ListenCodec] do
+// the I/O. A [LocalSocketRunner] puts a transport behind a loopback port, for a
 // WireGuard that runs outside the process.
 //
 // # Batches

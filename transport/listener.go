@@ -27,6 +27,9 @@ type Acceptor func(flow Flow, first [][]byte) Receiver
 type Flow interface {
 	// Send follows the rules of [ObfuscatedTransport.Send].
 	Send(packets [][]byte) error
+	// RemoteAddr returns the client's address, for logs, or the zero value if
+	// it has none.
+	RemoteAddr() netip.AddrPort
 	// Close forgets the client. It may be called again.
 	Close() error
 }
@@ -38,11 +41,6 @@ type Receiver interface {
 	// Closed reports that the flow has ended. It may be left out when the
 	// cause was [Flow.Close].
 	Closed()
-}
-
-// A RemoteAddresser is a [Flow] that knows its client's address.
-type RemoteAddresser interface {
-	RemoteAddr() netip.AddrPort
 }
 
 // A SecretUser is a [Listener] that admits clients by a secret. SetSecrets

@@ -9,10 +9,10 @@ import (
 	"github.com/wgmux/wgmux/internal/udpio"
 )
 
-// UDPCandidate returns a candidate that sends what a codec makes of each
+// CodecCandidate returns a candidate that sends what a codec makes of each
 // packet to a "host:port" address. The overhead is the most that the codec
 // adds to a full-size data packet.
-func UDPCandidate(name, address string, overhead int, newCodec CodecMaker) Candidate {
+func CodecCandidate(name, address string, overhead int, newCodec CodecMaker) Candidate {
 	dial := func(ctx context.Context, d Dialer) (ObfuscatedTransport, error) {
 		socket, err := d.Dial(ctx)
 		if err != nil {
@@ -32,7 +32,7 @@ func UDPCandidate(name, address string, overhead int, newCodec CodecMaker) Candi
 }
 
 // UDP returns a candidate that sends WireGuard as it is.
-func UDP(address string) Candidate { return UDPCandidate("udp://"+address, address, 0, Plain) }
+func UDP(address string) Candidate { return CodecCandidate("udp://"+address, address, 0, newPlain) }
 
 type udpClient struct {
 	udpFlow

@@ -21,11 +21,14 @@ const (
 // maxSockets is the most that one listener reads in parallel.
 const maxSockets = 16
 
-// ListenUDP listens on a "host:port" address, where the host may be empty,
+// ListenUDP serves WireGuard as it is, in the way of [ListenCodec].
+func ListenUDP(address string) (Listener, error) { return ListenCodec(address, newPlain) }
+
+// ListenCodec listens on a "host:port" address, where the host may be empty,
 // and gives each client a codec. On Linux, clients are spread over the
 // processors, and replies leave from the address that the client contacted;
 // elsewhere that takes a host.
-func ListenUDP(address string, newCodec CodecMaker) (Listener, error) {
+func ListenCodec(address string, newCodec CodecMaker) (Listener, error) {
 	conns, err := udpio.ListenGroup(address, min(runtime.NumCPU(), maxSockets))
 	if err != nil {
 		return nil, err
@@ -202,7 +205,6 @@ func (f *udpServerFlow) key() flowKey { return flowKey{f.conn, f.peer} }
 
 func (f *udpServerFlow) Send(packets [][]byte) error { return f.send(packets) }
 
-// RemoteAddr serves [RemoteAddresser].
 func (f *udpServerFlow) RemoteAddr() netip.AddrPort { return f.peer.Addr }
 
 // offered returns f as a [ClientKeyUser] only if its codec is one, since a

@@ -9,7 +9,7 @@ import (
 
 func TestPlainUDP(t *testing.T) {
 	transporttest.Run(t, transporttest.Subject{
-		Listen:    func(address string) (transport.Listener, error) { return transport.ListenUDP(address, transport.Plain) },
+		Listen:    transport.ListenUDP,
 		Candidate: transport.UDP,
 	})
 }

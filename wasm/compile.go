@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/wgmux/wgmux/wasm/internal/modfile"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 // Compile is [Load] for a module in memory, with the content of its signature

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
 const (

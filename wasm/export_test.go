@@ -3,8 +3,8 @@ package wasm
 import (
 	"net/url"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
 // These give tests a module's codecs without sockets, so that time can be virtual.

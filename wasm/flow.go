@@ -3,8 +3,8 @@ package wasm
 import (
 	"time"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
 // Limits on timers. Those of an instance rest ten times as long as they have

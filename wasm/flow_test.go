@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
 )
 
 var data = transporttest.Data(1, 1, 100)

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
 const (

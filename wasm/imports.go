@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 // Prices in fuel, near the nanoseconds that the work takes.

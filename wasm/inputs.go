@@ -3,8 +3,8 @@ package wasm
 import (
 	"encoding/binary"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 	"github.com/wgmux/wgmux/internal/wire"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
 // A header is the usual window, which is copied without a call.

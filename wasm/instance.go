@@ -7,9 +7,9 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	"github.com/wgmux/wgmux/wasm/internal/hostcrypto"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	"github.com/wgmux/wgmux/internal/wasm/hostcrypto"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 // maxOverhead is what the budget still covers when it is added to a keepalive.

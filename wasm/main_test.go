@@ -8,10 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 // Modules in Go are slow to build and compile, so each is made once.

@@ -10,11 +10,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	"github.com/wgmux/wgmux/wasm/internal/meter"
-	"github.com/wgmux/wgmux/wasm/internal/modfile"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
 // Options are for [Load].
@@ -43,7 +42,7 @@ type Module struct {
 }
 
 // Load checks the module at path against the signature at path +
-// [SignatureSuffix], and only then compiles it. That takes a second or two for
+// ".minisig", and only then compiles it. That takes a second or two for
 // a module in Go that is not in the cache.
 func Load(path string, o Options) (_ *Module, err error) {
 	defer func() {
@@ -80,10 +79,6 @@ func verifyFile(code []byte, path string, trust []TrustKey) (Signature, error) {
 	return Verify(code, signature, trust)
 }
 
-// Imports returns the host functions that a module's code asks for, as
-// "module.name". It neither compiles nor runs the code, so it needs no signature.
-func Imports(code []byte) ([]string, error) { return meter.Imports(code) }
-
 // Candidate returns a candidate that speaks the module's disguise to a
 // "host:port" address. The module sees all of config, and may refuse it. Each
 // path that is dialled has an instance of the module to itself.
@@ -95,7 +90,7 @@ func (m *Module) Candidate(address string, config url.Values) (transport.Candida
 	}
 	trial.close()
 	name := "wasm://" + address + "?module=" + url.QueryEscape(m.file)
-	return transport.UDPCandidate(name, address, trial.overhead, func(w transport.Wire) (transport.Codec, error) {
+	return transport.CodecCandidate(name, address, trial.overhead, func(w transport.Wire) (transport.Codec, error) {
 		e, err := m.start(abi.Client, settings)
 		if err != nil {
 			return nil, err
@@ -111,7 +106,7 @@ func (m *Module) Listen(address string, config url.Values) (transport.Listener, 
 	if err != nil {
 		return nil, err
 	}
-	l, err := transport.ListenUDP(address, e.accept)
+	l, err := transport.ListenCodec(address, e.accept)
 	if err != nil {
 		e.close()
 		return nil, err

@@ -98,7 +98,7 @@ var methods = []string{"aes-128-gcm", "aes-256-gcm", "chacha20-ietf-poly1305"}
 
 func TestShadowsocksAgainstNative(t *testing.T) {
 	for i, target := range []string{"127.0.0.1:9", "[::1]:9", "wg.test:9"} {
-		config := ss.Config{Method: methods[i], Password: "p", Target: target}
+		config := ss.Options{Method: methods[i], Password: "p", Target: target}
 		s := subject(t, module(t, "modules/shadowsocks"), "password=p&method="+methods[i]+"&target="+target)
 		ours := s.Candidate(echotest.Serve(t, must(ss.Listen(loopback, config))(t)))
 		native := must(ss.Candidate(echotest.Serve(t, must(s.Listen(loopback))(t)), config))(t)
@@ -112,7 +112,7 @@ func TestShadowsocksAgainstNative(t *testing.T) {
 
 func TestShadowsocksAgainstSSServer(t *testing.T) {
 	program := testenv.Program(t, "ss-server")
-	target := echotest.Serve(t, must(transport.ListenUDP(loopback, transport.Plain))(t))
+	target := echotest.Serve(t, must(transport.ListenUDP(loopback))(t))
 	for _, method := range methods {
 		placeholder := must(net.ListenPacket("udp", loopback))(t)
 		address := placeholder.LocalAddr().String()

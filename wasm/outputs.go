@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
 )
 
 const maxDatagram = 1<<16 - 1

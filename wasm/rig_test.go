@@ -9,11 +9,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
 // An assembled module has its buffer at address 0, and these imports.

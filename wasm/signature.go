@@ -1,22 +1,15 @@
 package wasm
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"aead.dev/minisign"
 
-	"github.com/wgmux/wgmux/wasm/internal/modfile"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 )
-
-// SignatureSuffix turns the path of a module into that of its signature.
-const SignatureSuffix = modfile.SignatureSuffix
 
 // A TrustKey is a minisign public key, whose modules may run.
 type TrustKey struct{ key minisign.PublicKey }
@@ -54,31 +47,6 @@ type Signature struct {
 	Version uint64
 }
 
-// The trusted comment. Verify skips fields that a later version may add.
-const (
-	commentPrefix = "wgmux-module "
-	namePattern   = `[a-z0-9][a-z0-9_-]{0,63}`
-)
-
-var (
-	validName    = regexp.MustCompile(`^` + namePattern + `$`)
-	validComment = regexp.MustCompile(`^` + commentPrefix + `name=(` + namePattern + `) version=([0-9]+)( |$)`)
-)
-
-// Sign returns the content of a signature file for a module's code.
-func Sign(code []byte, key minisign.PrivateKey, name string, version uint64) ([]byte, error) {
-	if !validName.MatchString(name) {
-		return nil, fmt.Errorf("the name %q must be 1 to 64 of a-z, 0-9, - and _, and begin with a letter or digit", name)
-	}
-	// A Reader signs the hash, as minisign does by default.
-	hashed := minisign.NewReader(bytes.NewReader(code))
-	if _, err := io.Copy(io.Discard, hashed); err != nil {
-		return nil, err
-	}
-	comment := fmt.Sprintf("%sname=%s version=%d", commentPrefix, name, version)
-	return hashed.SignWithComments(key, comment, "signature of a wgmux module"), nil
-}
-
 // Verify checks the content of a signature file against a module's code.
 func Verify(code, signature []byte, trust []TrustKey) (Signature, error) {
 	var s minisign.Signature
@@ -95,13 +63,9 @@ func Verify(code, signature []byte, trust []TrustKey) (Signature, error) {
 	if i < 0 {
 		return Signature{}, fmt.Errorf("the signature of key %s does not match: the module or its signature was altered", formatKeyID(s.KeyID))
 	}
-	if !strings.HasPrefix(s.TrustedComment, commentPrefix) {
-		return Signature{Key: trust[i]}, nil
+	name, version, err := modfile.ParseComment(s.TrustedComment)
+	if err != nil {
+		return Signature{}, err
 	}
-	if fields := validComment.FindStringSubmatch(s.TrustedComment); fields != nil {
-		if version, err := strconv.ParseUint(fields[2], 10, 64); err == nil {
-			return Signature{trust[i], fields[1], version}, nil
-		}
-	}
-	return Signature{}, fmt.Errorf("the signature's comment %.100q has no valid name and version", s.TrustedComment)
+	return Signature{trust[i], name, version}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
 )
 
@@ -24,9 +25,9 @@ func TestSignatures(t *testing.T) {
 	other, otherKey := newKey(t, 2)
 	_, strangersKey := newKey(t, 3)
 	code := assemble(nil)
-	good := must(wasm.Sign(code, key, "test", 7))(t)
+	good := must(modfile.Sign(code, key, "test", 7))(t)
 	var forged minisign.Signature
-	if err := forged.UnmarshalText(must(wasm.Sign(code, strangersKey, "test", 7))(t)); err != nil {
+	if err := forged.UnmarshalText(must(modfile.Sign(code, strangersKey, "test", 7))(t)); err != nil {
 		t.Fatal(err)
 	}
 	forged.KeyID = key.ID()
@@ -52,7 +53,7 @@ func TestSignatures(t *testing.T) {
 	} {
 		path, trust := write(t, "test.wasm", c.code), []wasm.TrustKey{other, trusted}
 		if c.signature != nil {
-			if err := os.WriteFile(path+wasm.SignatureSuffix, c.signature, 0o600); err != nil {
+			if err := os.WriteFile(path+modfile.SignatureSuffix, c.signature, 0o600); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -105,13 +106,13 @@ func TestStockMinisign(t *testing.T) {
 		t.Errorf("got %v, want version 0", s)
 	}
 	ours, key := newKey(t, 1)
-	run("-V", "-H", "-P", ours.String(), "-m", path, "-x", write(t, "signature", must(wasm.Sign(code, key, "test", 1))(t)))
+	run("-V", "-H", "-P", ours.String(), "-m", path, "-x", write(t, "signature", must(modfile.Sign(code, key, "test", 1))(t)))
 }
 
 func FuzzVerify(f *testing.F) {
 	trusted, key := newKey(f, 1)
 	code := []byte("code")
-	f.Add(must(wasm.Sign(code, key, "test", 7))(f))
+	f.Add(must(modfile.Sign(code, key, "test", 7))(f))
 	f.Fuzz(func(t *testing.T, signature []byte) {
 		if s, err := wasm.Verify(code, signature, []wasm.TrustKey{trusted, {}}); err == nil && (s.Name != "test" || s.Version != 7) {
 			t.Errorf("accepted %v", s)

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/transporttest"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
 )
 
 // A tunnel is two real WireGuard devices, with a multiplexer and a relay between.
@@ -27,7 +27,7 @@ type tunnel struct {
 var (
 	secret   = transport.Secret{1}
 	plainUDP = transporttest.Subject{
-		Listen:    func(address string) (transport.Listener, error) { return transport.ListenUDP(address, transport.Plain) },
+		Listen:    transport.ListenUDP,
 		Candidate: transport.UDP,
 	}
 )

@@ -35,7 +35,7 @@ var schemes = map[string]scheme{
 	"udp": {
 		candidate: func(_ *Env, l *location) (transport.Candidate, error) { return transport.UDP(l.address()), nil },
 		listen: func(_ *Env, l *location) (transport.Listener, error) {
-			return transport.ListenUDP(l.address(), transport.Plain)
+			return transport.ListenUDP(l.address())
 		},
 	},
 	"lwo1": {
@@ -154,7 +154,7 @@ func (e *Env) takeToken(l *location) (string, []transport.Secret) {
 }
 
 // shadowsocks reads method:password, plain or in SIP002's base64.
-func shadowsocks(l *location) (ss.Config, error) {
+func shadowsocks(l *location) (ss.Options, error) {
 	user := l.user
 	if !strings.Contains(user, ":") {
 		urlSafe := strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(user)
@@ -164,9 +164,9 @@ func shadowsocks(l *location) (ss.Config, error) {
 	}
 	method, password, ok := strings.Cut(user, ":")
 	if !ok {
-		return ss.Config{}, errors.New("before the @, write METHOD:PASSWORD, or that in base64")
+		return ss.Options{}, errors.New("before the @, write METHOD:PASSWORD, or that in base64")
 	}
-	return ss.Config{Method: strings.ToLower(method), Password: password, Target: l.take("target")}, nil
+	return ss.Options{Method: strings.ToLower(method), Password: password, Target: l.take("target")}, nil
 }
 
 func webSocketCandidate(_ *Env, l *location) (transport.Candidate, error) {

@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm"
 	"github.com/wgmux/wgmux/wasm/water"
 )
 
@@ -88,7 +88,7 @@ func (e *Env) offeredWater(l *location, code, signature []byte) (c transport.Can
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, offeredModule)
-	if err := errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+wasm.SignatureSuffix, signature, 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)); err != nil {
 		return c, err
 	}
 	module, err := loadOnce(e, &e.loaded.water, path, water.Load)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 func TestWater(t *testing.T) {

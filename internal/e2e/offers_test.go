@@ -15,7 +15,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/netlab"
 	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 )
 
 // An offerRig has a relay that listens with veil and the stun module, and takes

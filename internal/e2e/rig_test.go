@@ -16,9 +16,9 @@ import (
 
 	"github.com/wgmux/wgmux/internal/netlab"
 	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 const (

@@ -2,6 +2,7 @@ package lobby
 
 import (
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,8 @@ type caller struct {
 func (c *caller) Send([][]byte) error { return nil }
 func (c *caller) Deliver([][]byte)    { c.delivered.Add(1) }
 func (c *caller) Closed()             { c.told.Store(true) }
+
+func (*caller) RemoteAddr() netip.AddrPort { return netip.AddrPort{} }
 
 func (c *caller) Close() error {
 	c.once.Do(func() { close(c.gone) })

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wasm/meter"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
 )
 
@@ -39,7 +41,7 @@ func inspect(cmd *cobra.Command, path string, keys []wasm.TrustKey) error {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "size       %d bytes\nsha256     %x\n", len(code), sha256.Sum256(code))
 	fmt.Fprintf(out, "signature  %s\n", signatureState(path, keys))
-	imports, err := wasm.Imports(code)
+	imports, err := meter.Imports(code)
 	if err != nil {
 		return usage.Errorf("module %s: %w", path, err)
 	}
@@ -55,7 +57,7 @@ func signatureState(path string, keys []wasm.TrustKey) string {
 	if err == nil {
 		return describe(verified)
 	}
-	if claimed, unreadable := minisign.SignatureFromFile(path + wasm.SignatureSuffix); unreadable == nil && len(keys) == 0 {
+	if claimed, unreadable := minisign.SignatureFromFile(path + modfile.SignatureSuffix); unreadable == nil && len(keys) == 0 {
 		return fmt.Sprintf("not checked without --trust; it claims key %016X and %.100q", claimed.KeyID, claimed.TrustedComment)
 	}
 	return strings.TrimPrefix(err.Error(), "module "+path+": ")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 // expect runs a command line, and checks its exit status and all that it prints.
@@ -122,8 +122,8 @@ func TestChecksFindFaults(t *testing.T) {
 		newCodec := faulty{strip}.newCodec
 		var out bytes.Buffer
 		err := checkCorrectness(t.Context(), &out, subject{
-			transport.UDPCandidate("", "", 0, newCodec),
-			func(address string) (transport.Listener, error) { return transport.ListenUDP(address, newCodec) },
+			transport.CodecCandidate("", "", 0, newCodec),
+			func(address string) (transport.Listener, error) { return transport.ListenCodec(address, newCodec) },
 		})
 		if err == nil || usage.Is(err) || !strings.Contains(out.String(), want) {
 			t.Errorf("got %v, want %q:\n%s", err, want, &out)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/usage"
-	"github.com/wgmux/wgmux/wasm"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 )
 
 type signer struct {
@@ -24,7 +24,7 @@ func newSign() *cobra.Command {
 	var s signer
 	cmd := &cobra.Command{
 		Use:   "sign --key FILE --version N MODULE",
-		Short: "Sign a module, into MODULE" + wasm.SignatureSuffix,
+		Short: "Sign a module, into MODULE" + modfile.SignatureSuffix,
 		Args:  arguments(1),
 		RunE:  func(cmd *cobra.Command, args []string) error { return s.sign(cmd, args[0]) },
 	}
@@ -51,14 +51,14 @@ func (s *signer) sign(cmd *cobra.Command, path string) error {
 		return err
 	}
 	name := cmp.Or(s.name, strings.TrimSuffix(filepath.Base(path), ".wasm"))
-	signature, err := wasm.Sign(code, key, name, s.version)
+	signature, err := modfile.Sign(code, key, name, s.version)
 	if err != nil {
 		return usage.Errorf("%w; choose one with --name", err)
 	}
-	if err := os.WriteFile(path+wasm.SignatureSuffix, signature, 0o644); err != nil {
+	if err := os.WriteFile(path+modfile.SignatureSuffix, signature, 0o644); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "%s: %s, version %d, signed by key %016X\n", path+wasm.SignatureSuffix, name, s.version, key.ID())
+	fmt.Fprintf(cmd.OutOrStdout(), "%s: %s, version %d, signed by key %016X\n", path+modfile.SignatureSuffix, name, s.version, key.ID())
 	return nil
 }
 

@@ -65,7 +65,7 @@ func (t *tester) run(cmd *cobra.Command, path string, settings []string) error {
 
 func (t *tester) compareSpeed(cmd *cobra.Command, module subject) error {
 	plain := subject{transport.UDP(""), func(address string) (transport.Listener, error) {
-		return transport.ListenUDP(address, transport.Plain)
+		return transport.ListenUDP(address)
 	}}
 	var ours, theirs speed
 	var err error

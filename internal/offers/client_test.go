@@ -33,7 +33,7 @@ func TestModuleOutlastsABlockAndARestart(t *testing.T) {
 
 func TestNativeOfferComesAndGoes(t *testing.T) {
 	r := newRig(t)
-	address := r.serve(must(ss.Listen("127.0.0.1:0", ss.Config{Method: "aes-128-gcm", Password: private})))
+	address := r.serve(must(ss.Listen("127.0.0.1:0", ss.Options{Method: "aes-128-gcm", Password: private})))
 	// Without a host, and under the name of the user's own candidate.
 	r.publish([]offer{{Name: "veil", URL: "ss://aes-128-gcm:" + private + "@" + strings.TrimPrefix(address, "127.0.0.1")}})
 	r.start()

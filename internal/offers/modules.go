@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
 )
 
@@ -36,7 +37,7 @@ func (o *offer) attach(path string, trust []wasm.TrustKey) ([]byte, version, err
 	if err != nil {
 		return nil, version{}, err
 	}
-	signature, err := readFile(path+wasm.SignatureSuffix, maxSignature)
+	signature, err := readFile(path+modfile.SignatureSuffix, maxSignature)
 	if err != nil {
 		return nil, version{}, fmt.Errorf("an offered module must be signed: %w", err)
 	}

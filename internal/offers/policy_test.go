@@ -15,6 +15,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
 )
@@ -130,7 +131,7 @@ func TestGather(t *testing.T) {
 	write := func(name string, code []byte, version uint64) string {
 		path := filepath.Join(dir, name)
 		signature := []byte(s.offer("", "", code, version).Signature)
-		check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+wasm.SignatureSuffix, signature, 0o600)))
+		check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)))
 		return path
 	}
 	a, b := write("a", must(reverse()), 1), write("b", []byte("x"), 2)

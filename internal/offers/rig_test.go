@@ -22,13 +22,14 @@ import (
 
 	"github.com/wgmux/wgmux/internal/censor"
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
+	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/veil"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/wasmtest"
 )
 
 // Every secret in these tests has this in it.
@@ -79,7 +80,7 @@ func newSigner() signer {
 }
 
 func (s signer) offer(name, url string, code []byte, version uint64) offer {
-	return offer{name, url, sha256.Sum256(code), string(must(wasm.Sign(code, s.key, "mod", version)))}
+	return offer{name, url, sha256.Sum256(code), string(must(modfile.Sign(code, s.key, "mod", version)))}
 }
 
 type logBuffer struct {

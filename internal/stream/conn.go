@@ -121,7 +121,7 @@ func (c *Conn) Receive(deliver func(packets [][]byte)) error {
 	return c.fail(readFrames(c.top, &c.known, deliver))
 }
 
-// RemoteAddr serves [transport.RemoteAddresser].
+// RemoteAddr serves [transport.Flow].
 func (c *Conn) RemoteAddr() netip.AddrPort {
 	addr, _ := netip.ParseAddrPort(fmt.Sprint(c.socket.RemoteAddr()))
 	return addr

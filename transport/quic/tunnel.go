@@ -135,7 +135,7 @@ func (t *tunnel) collect(received chan<- []byte) {
 	}
 }
 
-// RemoteAddr serves [transport.RemoteAddresser].
+// RemoteAddr serves [transport.Flow].
 func (t *tunnel) RemoteAddr() netip.AddrPort {
 	addr, _ := netip.ParseAddrPort(t.conn.RemoteAddr().String())
 	return addr

@@ -18,7 +18,7 @@ func TestClientsReachWireGuardFromAddressesOfTheirOwn(t *testing.T) {
 	check(t, wireguard.SetDeadline(time.Now().Add(30*time.Second)))
 	r := relay.New(transport.UDP(wireguard.LocalAddr().String()), relay.Options{})
 	defer r.Close()
-	l, err := transport.ListenUDP("127.0.0.1:0", transport.Plain)
+	l, err := transport.ListenUDP("127.0.0.1:0")
 	check(t, err)
 	go func() { _ = r.Serve(l) }()
 

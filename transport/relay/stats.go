@@ -72,9 +72,7 @@ func (r *Relay) logClient(event string, c *client) {
 		f = c.flows[len(c.flows)-1]
 	}
 	if f != nil {
-		if remote, ok := f.Flow.(transport.RemoteAddresser); ok {
-			c.address = remote.RemoteAddr()
-		}
+		c.address = f.RemoteAddr()
 	}
 	fields := []any{"address", c.address}
 	if c.session != nil {

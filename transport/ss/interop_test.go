@@ -24,7 +24,7 @@ func TestClientOfSSServer(t *testing.T) {
 		// The name is shorter than the address that replies carry for it.
 		for host, ip := range map[string]string{"127.0.0.1": "127.0.0.1", "::1": "::1", "wg.test": "::1"} {
 			t.Run(method+"/"+host, func(t *testing.T) {
-				config := Config{method, password, net.JoinHostPort(host, serveUDP(t, ip, bytes.Clone))}
+				config := Options{method, password, net.JoinHostPort(host, serveUDP(t, ip, bytes.Clone))}
 				port, resolver := freePort(t), "127.0.0.1:"+serveUDP(t, "127.0.0.1", resolveToLoopback)
 				start(t, program, "-U", "-s", "127.0.0.1", "-p", port, "-d", resolver, "-m", method, "-k", password)
 				candidate, err := Candidate("127.0.0.1:"+port, config)
@@ -55,7 +55,7 @@ func TestServerOfSSTunnel(t *testing.T) {
 		// Nothing goes to these: only the listener sees them.
 		for _, target := range []string{"127.0.0.1:9", "[::1]:9", "localhost:9"} {
 			t.Run(method+"/"+target, func(t *testing.T) {
-				listener, err := Listen("127.0.0.1:0", Config{Method: method, Password: password})
+				listener, err := Listen("127.0.0.1:0", Options{Method: method, Password: password})
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -16,8 +16,8 @@ import (
 
 const defaultTarget = "127.0.0.1:51820"
 
-// A Config is what both ends agree on.
-type Config struct {
+// Options are what both ends agree on.
+type Options struct {
 	// Method is aes-128-gcm, aes-256-gcm or chacha20-ietf-poly1305.
 	Method string
 	// Password should be long and random: one captured datagram lets an
@@ -29,48 +29,48 @@ type Config struct {
 }
 
 // Candidate returns a candidate that speaks Shadowsocks to a "host:port" address.
-func Candidate(address string, c Config) (transport.Candidate, error) {
-	s, err := c.parse()
+func Candidate(address string, o Options) (transport.Candidate, error) {
+	s, err := o.parse()
 	if err != nil {
 		return transport.Candidate{}, err
 	}
 	overhead := s.cipher.overhead() + longestAddress(s.target)
-	return transport.UDPCandidate("ss://"+address, address, overhead, s.client), nil
+	return transport.CodecCandidate("ss://"+address, address, overhead, s.client), nil
 }
 
 // Listen serves Shadowsocks on a "host:port" address. It is no open proxy: it
 // only hands payloads to its caller, and repeats each client's target in replies.
-func Listen(address string, c Config) (transport.Listener, error) {
-	_, codec, err := Codecs(c)
+func Listen(address string, o Options) (transport.Listener, error) {
+	_, codec, err := Codecs(o)
 	if err != nil {
 		return nil, err
 	}
-	return transport.ListenUDP(address, codec)
+	return transport.ListenCodec(address, codec)
 }
 
 // Codecs returns both ends of Shadowsocks, for callers that do their own I/O.
-func Codecs(c Config) (clientEnd, serverEnd transport.CodecMaker, err error) {
-	s, err := c.parse()
+func Codecs(o Options) (clientEnd, serverEnd transport.CodecMaker, err error) {
+	s, err := o.parse()
 	if err != nil {
 		return nil, nil, err
 	}
 	return s.client, s.server, nil
 }
 
-// settings are a parsed Config, which all flows share.
+// settings are parsed Options, which all flows share.
 type settings struct {
 	cipher *packetCipher
 	target address
 }
 
-func (c Config) parse() (*settings, error) {
-	cipher, err := newPacketCipher(c.Method, c.Password)
+func (o Options) parse() (*settings, error) {
+	cipher, err := newPacketCipher(o.Method, o.Password)
 	if err != nil {
 		return nil, fmt.Errorf("shadowsocks: %w", err)
 	}
-	target, err := parseTarget(cmp.Or(c.Target, defaultTarget))
+	target, err := parseTarget(cmp.Or(o.Target, defaultTarget))
 	if err != nil {
-		return nil, fmt.Errorf("shadowsocks: target %q: %w", c.Target, err)
+		return nil, fmt.Errorf("shadowsocks: target %q: %w", o.Target, err)
 	}
 	return &settings{cipher, target}, nil
 }

@@ -17,7 +17,7 @@ const password = "a password for tests"
 
 var methods = []string{"aes-128-gcm", "aes-256-gcm", "chacha20-ietf-poly1305"}
 
-func newCodec(t testing.TB, c Config, server bool) *codec {
+func newCodec(t testing.TB, c Options, server bool) *codec {
 	s, err := c.parse()
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +41,7 @@ func (c *codec) accepts(datagram []byte) bool {
 
 func TestConformance(t *testing.T) {
 	for _, method := range methods {
-		config := Config{Method: method, Password: password}
+		config := Options{Method: method, Password: password}
 		t.Run(method, func(t *testing.T) {
 			transporttest.Run(t, transporttest.Subject{
 				Listen: func(address string) (transport.Listener, error) { return Listen(address, config) },
@@ -55,13 +55,13 @@ func TestConformance(t *testing.T) {
 }
 
 func TestBadConfig(t *testing.T) {
-	target := func(target string) Config { return Config{methods[0], password, target} }
+	target := func(target string) Options { return Options{methods[0], password, target} }
 	for _, test := range []struct {
-		config Config
+		config Options
 		want   string
 	}{
-		{Config{Method: password, Password: methods[0]}, "method must be"},
-		{Config{Method: methods[0]}, "password is empty"},
+		{Options{Method: password, Password: methods[0]}, "method must be"},
+		{Options{Method: methods[0]}, "password is empty"},
 		{target("example.com"), "want host:port"},
 		{target(":51820"), "want host:port"},
 		{target("example.com:0"), "port must be"},
@@ -91,7 +91,7 @@ func TestOverhead(t *testing.T) {
 		{"aes-256-gcm", "a.example:1", 67},
 		{"aes-256-gcm", "wireguard.example.com:1", 73},
 	} {
-		c, err := Candidate("192.0.2.1:443", Config{test.method, password, test.target})
+		c, err := Candidate("192.0.2.1:443", Options{test.method, password, test.target})
 		if err != nil || c.Overhead != test.want || c.Name != "ss://192.0.2.1:443" {
 			t.Errorf("%+v: got %q with overhead %d, %v", test, c.Name, c.Overhead, err)
 		}
@@ -99,13 +99,13 @@ func TestOverhead(t *testing.T) {
 }
 
 func TestServerEchoesTheTarget(t *testing.T) {
-	server := newCodec(t, Config{methods[0], password, ""}, true)
+	server := newCodec(t, Options{methods[0], password, ""}, true)
 	for target, want := range map[string]string{
 		"10.0.0.1:258":  "\x01\x0a\x00\x00\x01\x01\x02",
 		"[::1]:258":     "\x04" + strings.Repeat("\x00", 15) + "\x01\x01\x02",
 		"a.example:258": "\x03\x09a.example\x01\x02",
 	} {
-		client := newCodec(t, Config{methods[0], password, target}, false)
+		client := newCodec(t, Options{methods[0], password, target}, false)
 		request := client.encodeOne([]byte("ping"))
 		server.Decode(&transport.Batch{Packets: [][]byte{request}})
 		clear(request)
@@ -117,7 +117,7 @@ func TestServerEchoesTheTarget(t *testing.T) {
 
 func TestRejects(t *testing.T) {
 	for _, method := range methods {
-		c := newCodec(t, Config{Method: method, Password: password}, true)
+		c := newCodec(t, Options{Method: method, Password: password}, true)
 		p := transporttest.Data(1, 1, 64)
 		datagram := c.encodeOne(p)
 		if !c.accepts(datagram) {
@@ -126,7 +126,7 @@ func TestRejects(t *testing.T) {
 		if again := c.encodeOne(p); bytes.Equal(again[:16], datagram[:16]) {
 			t.Errorf("%s: a salt came twice", method)
 		}
-		if c.accepts(p) || newCodec(t, Config{Method: method, Password: "another"}, true).accepts(datagram) {
+		if c.accepts(p) || newCodec(t, Options{Method: method, Password: "another"}, true).accepts(datagram) {
 			t.Errorf("%s: accepted plain WireGuard, or a wrong password", method)
 		}
 		for i := range datagram {
@@ -159,7 +159,7 @@ func TestAllocations(t *testing.T) {
 		t.Skip("under the race detector, saving a hash's state allocates")
 	}
 	for method, most := range map[string]float64{"aes-128-gcm": 2, "aes-256-gcm": 2, "chacha20-ietf-poly1305": 1} {
-		c := newCodec(t, Config{Method: method, Password: password}, true)
+		c := newCodec(t, Options{Method: method, Password: password}, true)
 		packets := [][]byte{transporttest.Data(1, 1, 1400)}
 		var b transport.Batch
 		both := testing.AllocsPerRun(100, func() {
@@ -178,7 +178,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(uint8(1), []byte("\x03\x01a\x00\x01"))
 	f.Add(uint8(2), append([]byte{typeIPv6}, make([]byte, 60)...))
 	f.Fuzz(func(t *testing.T, method uint8, input []byte) {
-		c := newCodec(t, Config{Method: methods[int(method)%len(methods)], Password: password}, true)
+		c := newCodec(t, Options{Method: methods[int(method)%len(methods)], Password: password}, true)
 		if c.accepts(input) {
 			t.Error("accepted a forgery")
 		}

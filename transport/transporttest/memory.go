@@ -179,6 +179,8 @@ func (f *memoryFlow) Send(packets [][]byte) error {
 	return nil
 }
 
+func (*memoryFlow) RemoteAddr() netip.AddrPort { return netip.AddrPort{} }
+
 func (f *memoryFlow) Close() error {
 	f.closed.Store(true)
 	return nil

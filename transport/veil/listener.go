@@ -18,7 +18,7 @@ func Listen(address string, secrets ...transport.Secret) (transport.Listener, er
 	if l.SetSecrets(secrets); len(l.secrets.All()) == 0 {
 		return nil, errNoSecret
 	}
-	udp, err := transport.ListenUDP(address, func(w transport.Wire) (transport.Codec, error) {
+	udp, err := transport.ListenCodec(address, func(w transport.Wire) (transport.Codec, error) {
 		return &serverCodec{listener: l, wire: w}, nil
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ func Candidate(address string, secret transport.Secret) transport.Candidate {
 	if err != nil {
 		codec = func(transport.Wire) (transport.Codec, error) { return nil, err }
 	}
-	c := transport.UDPCandidate("veil://"+address, address, 0, codec)
+	c := transport.CodecCandidate("veil://"+address, address, 0, codec)
 	c.ControlOverhead = sealOverhead
 	return c
 }

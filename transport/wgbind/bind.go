@@ -23,6 +23,7 @@ import (
 	"golang.zx2c4.com/wireguard/conn"
 
 	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/marker"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -47,7 +48,7 @@ type Options struct {
 type Bind struct {
 	dial   Dial
 	log    *slog.Logger
-	marker bypass.Marker
+	marker marker.Marker
 
 	mu   sync.Mutex              // orders Open and Close
 	open atomic.Pointer[opening] // nil while closed

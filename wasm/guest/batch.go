@@ -3,7 +3,7 @@ package guest
 import (
 	"iter"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 // A Batch is the packets or datagrams of one call. A codec may change their

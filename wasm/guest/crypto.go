@@ -1,6 +1,6 @@
 package guest
 
-import "github.com/wgmux/wgmux/wasm/internal/abi"
+import "github.com/wgmux/wgmux/internal/wasm/abi"
 
 // A Cipher is an AEAD that the host computes. A key of the wrong size stops the module.
 type Cipher uint32

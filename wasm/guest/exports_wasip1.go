@@ -4,7 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 // An instance has one configuration and one call at a time, so its state is global.

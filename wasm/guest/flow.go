@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 // A Flow is the way to one peer. Use it only during a call that it was passed to.

@@ -7,8 +7,8 @@ import (
 	"crypto/rand"
 	"time"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
-	"github.com/wgmux/wgmux/wasm/internal/hostcrypto"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
+	"github.com/wgmux/wgmux/internal/wasm/hostcrypto"
 )
 
 // Register makes setup the module's. Call it from init, since main never runs.

@@ -3,7 +3,7 @@ package guest
 import (
 	"unsafe"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 // A host is what a [Flow] acts on: here, the real one.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 // An assembled module imports all that the host has, and sched_yield.

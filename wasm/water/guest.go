@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/lobby"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 // minMemory spares TinyGo's modules, which start with 128 KiB, a collection

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 var nonblocking = a.Seq(host("fd_fdstat_set_flags", fdApp, flagNonblocking), a.Drop)

@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/wgmux/wgmux/internal/stream"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 var imports = []sandbox.Func{

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/wgmux/wgmux/internal/wasm/meter"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 	"github.com/wgmux/wgmux/wasm"
-	"github.com/wgmux/wgmux/wasm/internal/meter"
-	"github.com/wgmux/wgmux/wasm/internal/modfile"
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
 )
 
 // MaxConfig is the size of the largest configuration.

@@ -8,8 +8,9 @@ import (
 
 	"aead.dev/minisign"
 
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
 )
 
 func TestSignatureComesFirst(t *testing.T) {
@@ -21,7 +22,7 @@ func TestSignatureComesFirst(t *testing.T) {
 
 	_, err = Load(path, trusting)
 	wantError(t, err, "not signed")
-	check(t, os.WriteFile(path+wasm.SignatureSuffix, must(wasm.Sign(code, private, "m", 1))(t), 0o600))
+	check(t, os.WriteFile(path+modfile.SignatureSuffix, must(modfile.Sign(code, private, "m", 1))(t), 0o600))
 	_, err = Load(path, wasm.Options{CacheDir: cache})
 	wantError(t, err, "not trusted")
 	for _, altered := range [][]byte{assemble(bodies{exportInit: a.Const(1)}), []byte("not even parsed")} {

@@ -15,13 +15,13 @@ import (
 
 	"golang.org/x/net/nettest"
 
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/transporttest"
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
 )
 
 func TestConformance(t *testing.T) {

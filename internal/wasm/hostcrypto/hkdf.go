@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/wgmux/wgmux/internal/kdf"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 const maxInput = 4096

@@ -12,8 +12,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
-	"github.com/wgmux/wgmux/wasm/internal/meter"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	"github.com/wgmux/wgmux/internal/wasm/meter"
 )
 
 // function returns a module whose export f has one parameter, three more locals and one global.

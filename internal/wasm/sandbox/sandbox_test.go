@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	a "github.com/wgmux/wgmux/wasm/internal/asm"
+	a "github.com/wgmux/wgmux/internal/wasm/asm"
 )
 
 // run compiles a module, calls its export f, and returns the result and the log.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/wgmux/wgmux/wasm/internal/meter"
+	"github.com/wgmux/wgmux/internal/wasm/meter"
 )
 
 // Limits on one call.

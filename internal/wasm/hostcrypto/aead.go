@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 // Ciphers remembers the last few keys, since to set one up allocates. The zero

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 
 	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/wasm/internal/abi"
+	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 
 var source = rand.NewChaCha8([32]byte{})

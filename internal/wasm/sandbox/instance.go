@@ -11,7 +11,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"github.com/wgmux/wgmux/wasm/internal/meter"
+	"github.com/wgmux/wgmux/internal/wasm/meter"
 )
 
 // An Instance is a running module, for one goroutine at a time. After any

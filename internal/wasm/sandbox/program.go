@@ -12,7 +12,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/wgmux/wgmux/wasm/internal/meter"
+	"github.com/wgmux/wgmux/internal/wasm/meter"
 )
 
 // Limits on every guest.

@@ -1,4 +1,4 @@
-// Package modfile reads modules and their signatures, for every kind of module.
+// Package modfile reads modules of every kind, and makes and reads their signatures.
 package modfile
 
 import (
@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/wgmux/wgmux/wasm/internal/sandbox"
+	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 
 const (

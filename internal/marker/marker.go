@@ -1,10 +1,13 @@
-package bypass
+// Package marker changes the firewall mark of sockets that are already open.
+package marker
 
 import (
 	"cmp"
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/wgmux/wgmux/bypass"
 )
 
 // A Marker is a firewall mark that can change while sockets are open. The zero
@@ -24,8 +27,8 @@ type markedSocket struct {
 	mark uint32
 }
 
-// Hook returns the Hook that gives sockets the current mark, and later ones.
-func (m *Marker) Hook() Hook {
+// Hook returns the hook that gives sockets the current mark, and later ones.
+func (m *Marker) Hook() bypass.Hook {
 	return func(_ string, conn syscall.RawConn) error {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -66,7 +69,7 @@ func (s *markedSocket) set(mark uint32) error {
 	if s.mark == mark {
 		return nil
 	}
-	if err := Mark(mark)("", s.conn); err != nil {
+	if err := bypass.Mark(mark)("", s.conn); err != nil {
 		return err
 	}
 	s.mark = mark
