@@ -87,7 +87,7 @@ func TestRoomToGrow(t *testing.T) {
 }
 
 func TestVectorsInTheSpecification(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/sessions.md")
+	doc, err := os.ReadFile("../../docs/protocols.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package control seals and opens the messages that a multiplexer and a relay
 // exchange when they share a secret. It does no I/O. The format is specified
-// in docs/sessions.md.
+// in docs/protocols.md.
 package control
 
 import (

@@ -1,5 +1,5 @@
 // Package link reads and writes wgmux:// links, which give a client all that it
-// needs to reach a relay. docs/setup.md specifies them.
+// needs to reach a relay. docs/protocols.md specifies them.
 //
 // A link holds a secret, so no error quotes one.
 package link

@@ -35,7 +35,7 @@ func field(kind byte, value string) string {
 }
 
 func TestDocumentedLink(t *testing.T) {
-	page, err := os.ReadFile("../../docs/setup.md")
+	page, err := os.ReadFile("../../docs/protocols.md")
 	if err != nil {
 		t.Fatal(err)
 	}

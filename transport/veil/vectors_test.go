@@ -12,7 +12,7 @@ import (
 
 // readVectors returns the fields of each block of vectors in the specification.
 func readVectors(t *testing.T) (blocks []map[string][]byte) {
-	doc, err := os.ReadFile("../../docs/wire-formats.md")
+	doc, err := os.ReadFile("../../docs/protocols.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,7 @@
 //
 // Veil does not hide timing or volume, does not resemble any permitted
 // protocol, and leaves replays and the authentication of data to WireGuard.
-// The format is specified in docs/wire-formats.md.
+// The format is specified in docs/protocols.md.
 package veil
 
 import (

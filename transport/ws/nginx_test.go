@@ -17,7 +17,7 @@ import (
 )
 
 // The handshake needs the server name front.test, and the request the Host
-// inner.test. The location is the one in docs/streams.md.
+// inner.test. The location is the one in docs/transports.md.
 const nginxConfig = `
 daemon off;
 master_process off;

@@ -13,5 +13,5 @@
 // reads and may change whatever is written to that connection, so write only
 // what is encrypted and authenticated, as WireGuard's packets are.
 //
-// docs/water.md has the limits.
+// docs/module-abi.md has the limits.
 package water
