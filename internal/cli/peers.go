@@ -29,7 +29,8 @@ func watchPeers(name string) (changes <-chan []transport.Key, stop func()) {
 			}
 			start := time.Now()
 			keys, live := livePeers(name)
-			pause = max(peerInterval, 50*time.Since(start)) // thousands of peers take a while to list
+			// Thousands of peers take a while to list. But one stall must not end the watch for long.
+			pause = min(max(peerInterval, 50*time.Since(start)), time.Minute)
 			if !live || last != nil && slices.Equal(keys, last) {
 				continue
 			}

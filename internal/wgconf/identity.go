@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
+	"github.com/wgmux/wgmux/internal/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -42,7 +43,7 @@ func (c *Config) Identity(peer transport.Key) (*Identity, error) {
 }
 
 func (id *Identity) readLive(name string) error {
-	device, err := readDevice(name)
+	device, err := wgdevice.Read(name)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func keyIn(s ini.Section, name string) (key transport.Key, found bool) {
 
 // InSession reports whether a live interface is id's, and has usable keys for its peer.
 func (id *Identity) InSession(name string) (bool, error) {
-	device, err := readDevice(name)
+	device, err := wgdevice.Read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.zx2c4.com/wireguard/wgctrl"
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
+	"github.com/wgmux/wgmux/internal/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -98,9 +98,11 @@ func loadLive(name string) (*Config, error) {
 	if link == nil {
 		return nil, nil
 	}
-	device, err := readDevice(name)
+	device, err := wgdevice.Read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if errors.Is(err, wgdevice.ErrSilent) {
+		return nil, fmt.Errorf("read the interface %s: %w", name, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the interface %s (this needs root; or name its config file): %w", name, err)
 	}
@@ -125,13 +127,4 @@ func loadLive(name string) (*Config, error) {
 		c.Peers = append(c.Peers, peer)
 	}
 	return c, nil
-}
-
-func readDevice(name string) (*wgtypes.Device, error) {
-	client, err := wgctrl.New()
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return client.Device(name)
 }

@@ -7,11 +7,11 @@ import (
 	"net"
 	"time"
 
-	"golang.zx2c4.com/wireguard/wgctrl"
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"github.com/wgmux/wgmux/internal/detour"
 	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/wgdevice"
 )
 
 // Counters are WireGuard's own for a peer, so they count only what is authentic.
@@ -23,12 +23,7 @@ type Counters struct {
 // Hold reads the counters. If a reload or roaming has pointed WireGuard past the
 // sidecar, it puts the settings back, and says so.
 func (t *Tunnel) Hold(c wgconf.Changes) (counters Counters, repaired bool, err error) {
-	client, err := wgctrl.New()
-	if err != nil {
-		return counters, false, err
-	}
-	defer client.Close()
-	device, err := client.Device(t.name)
+	device, err := wgdevice.Read(t.name)
 	if errors.Is(err, fs.ErrNotExist) || err != nil && !t.exists() {
 		return counters, false, fmt.Errorf("the interface %s is %w", t.name, ErrGone)
 	} else if err != nil {
@@ -48,7 +43,7 @@ func (t *Tunnel) Hold(c wgconf.Changes) (counters Counters, repaired bool, err e
 	if repair.Peers == nil && device.ListenPort == port && device.FirewallMark == mark {
 		return counters, false, nil
 	}
-	return counters, true, client.ConfigureDevice(t.name, repair)
+	return counters, true, wgdevice.Configure(t.name, repair)
 }
 
 // ErrGone says that another program has removed the interface.
@@ -59,20 +54,11 @@ func FreeMark() (uint32, error) {
 	var taken []uint32
 	links, _ := net.Interfaces() // rules and tables say most of it
 	for _, link := range links {
-		if device, err := readDevice(link.Name); err == nil {
+		if device, err := wgdevice.Read(link.Name); err == nil {
 			taken = append(taken, uint32(device.FirewallMark))
 		}
 	}
 	return detour.FreeMark(taken)
-}
-
-func readDevice(name string) (*wgtypes.Device, error) {
-	client, err := wgctrl.New()
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return client.Device(name)
 }
 
 func onLoopback(p wgtypes.Peer) bool { return p.Endpoint != nil && p.Endpoint.IP.IsLoopback() }

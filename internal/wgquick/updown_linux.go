@@ -13,6 +13,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/detour"
 	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -112,7 +113,7 @@ func (t *Tunnel) exists() bool {
 // runs reports whether the interface is the one that was made from derived, and
 // not one that the user has made from the original, which sends past loopback.
 func (t *Tunnel) runs(derived *wgconf.File) bool {
-	device, err := readDevice(t.name)
+	device, err := wgdevice.Read(t.name)
 	if err != nil {
 		return false
 	}
