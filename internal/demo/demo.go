@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,7 +28,10 @@ import (
 const (
 	chunk  = 4 << 10
 	chunks = 2048
+	limit  = 45 * time.Second
 )
+
+var errTooSlow = fmt.Errorf("the demo was not done after %v; is this machine very busy?", limit)
 
 // A world is everything that the demo runs.
 type world struct {
@@ -41,7 +45,7 @@ type world struct {
 
 // Run fails unless a whole transfer crosses the tunnel, across a cut.
 func Run(ctx context.Context, out io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errTooSlow)
 	defer cancel()
 	w := &world{censors: map[string]*censor.Censor{}}
 	defer func() {
@@ -58,7 +62,7 @@ func Run(ctx context.Context, out io.Writer) error {
 	echo, err := w.client.DialEcho(ctx, w.server)
 	if err != nil {
 		w.show(out)
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	first := w.mux.Status().Selected
 	fmt.Fprintf(out, "Connected over %s after %d ms.\n", first, time.Since(start).Milliseconds())
@@ -73,7 +77,7 @@ func Run(ctx context.Context, out io.Writer) error {
 		}
 		if err := echo.Exchange(chunk); err != nil {
 			w.show(out)
-			return fmt.Errorf("the transfer stopped: %w", err)
+			return fmt.Errorf("the transfer stopped: %w", cmp.Or(context.Cause(ctx), err))
 		}
 	}
 	fmt.Fprintf(out, "Moved to %s after %d ms, and the same TCP connection went on.\n",
