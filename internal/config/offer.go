@@ -58,6 +58,8 @@ func ParseOffer(raw string) (Offer, error) {
 		}
 	}
 	switch l.scheme {
+	case "udp":
+		return Offer{}, errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
 	case "wasm":
 		return o, nil
 	case "water":

@@ -78,6 +78,7 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 		"wasm://:7?module=/HUSH":                "module= cannot",
 		"water://:7?config=/HUSH":               "unknown parameter",
 		"water://:7?module=/HUSH":               "module= cannot",
+		"udp://:7":                              "bare WireGuard",
 		"wasm://:7":                             "names no module",
 		"carrier-pigeon://HUSH@relay.example:7": "unknown scheme",
 	} {
