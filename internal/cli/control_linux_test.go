@@ -42,7 +42,9 @@ func TestControlSocketRefusesOtherUsers(t *testing.T) {
 	stop, err := serveControl(path, slog.New(slog.DiscardHandler), statusRoutes(func() report { return report{MTU: 1234} }))
 	must(t, err)
 	defer stop()
-	for _, command := range []string{"status", "relay --forward 127.0.0.1:9 --listen udp://" + freeAddress(t)} {
+	free, err := freeAddress()
+	must(t, err)
+	for _, command := range []string{"status", "relay --forward 127.0.0.1:9 --listen udp://" + free} {
 		cmd := exec.CommandContext(t.Context(), wgmux, append(strings.Fields(command), "--control", path)...)
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		if out, err := cmd.CombinedOutput(); err == nil || !bytes.Contains(out, []byte("belongs to another user")) {
@@ -52,11 +54,4 @@ func TestControlSocketRefusesOtherUsers(t *testing.T) {
 	if r, err := askStatus(t.Context(), path); err != nil || r.MTU != 1234 {
 		t.Errorf("the owner got %+v, %v", r, err)
 	}
-}
-
-func freeAddress(t *testing.T) string {
-	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
-	defer socket.Close()
-	return socket.LocalAddr().String()
 }

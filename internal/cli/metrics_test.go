@@ -5,7 +5,6 @@ package cli
 import (
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,10 +13,8 @@ import (
 )
 
 func scrape(t *testing.T, r report) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeAddress()
 	must(t, err)
-	address := free.Addr().String()
-	free.Close()
 	stop, err := serveMetrics(strings.TrimPrefix(address, "127.0.0.1"), slog.New(slog.DiscardHandler), func() report { return r })
 	must(t, err)
 	defer stop()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true, Setup: setUp,
 		Condition: func(name string) (bool, error) { return name == "root" && os.Geteuid() == 0, nil },
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await, "expand": expand},
 	})
 }
 
@@ -41,21 +42,43 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("SERVER", "--server-key=c2VydmVyc2VydmVyc2VydmVyc2VydmVyc2VydmVyc2U=")
 	env.Setenv("KEY", strings.Repeat(private, 10)+"AAA=")
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
-	// A port that stays taken, and two that were free just now.
-	for _, name := range []string{"TAKEN", "FREE1", "FREE2"} {
-		socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	taken, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	env.Defer(func() { taken.Close() })
+	env.Setenv("TAKEN", taken.LocalAddr().String())
+	for _, name := range []string{"FREE1", "FREE2"} {
+		address, err := freeAddress()
 		if err != nil {
 			return err
 		}
-		env.Setenv(name, socket.LocalAddr().String())
-		if name == "TAKEN" {
-			env.Defer(func() { socket.Close() })
-		} else {
-			defer socket.Close()
-		}
+		env.Setenv(name, address)
 	}
 	// An empty module, which a script cannot spell.
 	return os.WriteFile(filepath.Join(env.WorkDir, "m.wasm"), []byte("\x00asm\x01\x00\x00\x00"), 0o600)
+}
+
+var portsTried atomic.Int32
+
+// freeAddress is free for UDP and TCP, and no other script gets it. Its port is
+// below those that the system hands out, and those that init picks.
+func freeAddress() (address string, err error) {
+	for range 100 {
+		address = fmt.Sprint("127.0.0.1:", 2000+(os.Getpid()%60*100+int(portsTried.Add(1)))%6000)
+		udp, udpErr := net.ListenPacket("udp", address)
+		if udpErr == nil {
+			udp.Close()
+		}
+		tcp, tcpErr := net.Listen("tcp", address)
+		if tcpErr == nil {
+			tcp.Close()
+		}
+		if err = errors.Join(udpErr, tcpErr); err == nil {
+			break
+		}
+	}
+	return address, err
 }
 
 // "refuse PATTERN ARG..." wants wgmux to exit with status 2, after one line
@@ -83,6 +106,11 @@ func refuse(ts *testscript.TestScript, failure bool, args []string) {
 	if problems != nil {
 		ts.Fatalf("%s", strings.Join(problems, "; "))
 	}
+}
+
+// "expand FILE" replaces the variables in a file.
+func expand(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }
 
 // "await ARG..." repeats wgmux until it succeeds.
