@@ -132,6 +132,12 @@ func (f *doctorFlags) examineAlone(ctx context.Context, cmd *cobra.Command) (non
 			return none, err
 		}
 	}
+	if f.stateDir == "" && f.wireguard != "" {
+		dir := filepath.Join(stateRoot, cmp.Or(f.tunnel, wgconf.NameOf(f.wireguard)))
+		if _, err := os.Stat(dir); err == nil { // "wgmux up" has made it
+			f.stateDir = dir
+		}
+	}
 	f.killSwitch, f.allowLAN = false, false
 	c, err := f.newClient(cmd)
 	if err != nil {
@@ -143,6 +149,7 @@ func (f *doctorFlags) examineAlone(ctx context.Context, cmd *cobra.Command) (non
 	if err := c.host.open(ctx); err != nil {
 		return none, err
 	}
+	c.offers.Load()
 	announce(cmd, "from here, without a running client")
 	report, err := c.examine(ctx, f.wireguard)
 	return report, c.host.close(err)

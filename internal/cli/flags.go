@@ -161,8 +161,12 @@ func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
 	if err != nil {
 		return secret, usage.Errorf(`--secret-file: %s: %w; make one with "wg genpsk"`, path, err)
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().Perm()&0o004 != 0 && runtime.GOOS != "windows" {
+	warnIfReadable(path, log)
+	return secret, nil
+}
+
+func warnIfReadable(path string, log *slog.Logger) {
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o004 != 0 && runtime.GOOS != "windows" {
 		log.Warn("every user can read the secret; run chmod 600 on it", "file", path)
 	}
-	return secret, nil
 }

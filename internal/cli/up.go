@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,9 @@ import (
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
 	"github.com/wgmux/wgmux/transport"
 )
+
+// stateRoot holds a folder for each interface, unless --state-dir names one.
+const stateRoot = "/var/lib/wgmux"
 
 type upFlags struct {
 	clientFlags
@@ -70,7 +74,9 @@ func namesTunnel(cmd *cobra.Command) *cobra.Command {
 				return usage.Errorf("--wireguard and the argument both name the config; give one of them")
 			}
 			_ = cmd.Flags().Set("wireguard", args[0]) // takes any text
-			if path := filepath.Join(configDir, wgconf.NameOf(args[0])+".conf"); !cmd.Flags().Changed("config") && configuresUp(path) {
+		}
+		if name := cmd.Flag("wireguard"); name.Changed && !cmd.Flags().Changed("config") {
+			if path := filepath.Join(configDir, wgconf.NameOf(name.Value.String())+".conf"); configuresUp(path) {
 				_ = cmd.Flags().Set("config", path)
 			}
 		}
@@ -79,12 +85,15 @@ func namesTunnel(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// configuresUp is also true of a broken file, which may ask for a kill switch.
+// configuresUp is also true of a file that is broken or that root cannot read,
+// since it may ask for a kill switch. Other users bring no tunnel up.
 func configuresUp(path string) bool {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
 	file, err := ini.ReadFile(path)
 	if err != nil {
-		_, unreadable := errors.AsType[*fs.PathError](err)
-		return !unreadable
+		return os.Geteuid() == 0 || !errors.Is(err, fs.ErrPermission)
 	}
 	return slices.ContainsFunc(file.Sections, func(s ini.Section) bool {
 		name := strings.ToLower(s.Name)
@@ -138,6 +147,9 @@ func (f *upFlags) useLink(cmd *cobra.Command, wg *wgconf.Config) error {
 		return usage.Errorf("there is no link in %s, and none was given; run this in a terminal and paste it, or use --via", f.linkFile)
 	} else if err != nil {
 		return usage.Errorf("%w", err)
+	}
+	if l.Secret != (transport.Secret{}) {
+		warnIfReadable(f.linkFile, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 	}
 	if l.ServerKey != (transport.Key{}) && f.peer == "" && f.serverKey == "" {
 		if f.peer = l.ServerKey.String(); !slices.ContainsFunc(wg.Peers, func(p wgconf.Peer) bool { return p.PublicKey == l.ServerKey }) {

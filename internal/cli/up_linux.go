@@ -21,9 +21,6 @@ import (
 	"github.com/wgmux/wgmux/internal/wgquick"
 )
 
-// stateRoot holds a folder for each interface, unless --state-dir names one.
-const stateRoot = "/var/lib/wgmux"
-
 // run checks everything that it can before it changes anything.
 func (f *upFlags) run(cmd *cobra.Command) error {
 	file, err := f.open()

@@ -21,7 +21,8 @@ func TestDoctorKnowsWhatUpKnows(t *testing.T) {
 		}
 	}
 	before := s.client.network()
-	healthy("wgmux doctor wg0", "without a running client")
+	s.client.write("/var/lib/wgmux/wg0/resolver.json", "damaged, so that reading it shows")
+	healthy("wgmux doctor wg0", "/var/lib/wgmux/wg0/resolver.json")
 	s.restored(before)
 
 	up := s.client.start("wgmux up wg0")

@@ -143,6 +143,27 @@ func TestUpAfterACrash(t *testing.T) {
 	s.noBareWireGuard(outside)
 }
 
+// These settings may ask for a kill switch, so they are never passed over.
+func TestUpFindsItsSettings(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, netlab.New(t, netlab.Options{}).Client)
+	m.writeWireGuard(directly)
+	refuses := func(command, want string) {
+		t.Helper()
+		if _, err := m.Try(m.argv(command + " </dev/null")...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", command, err, want)
+		}
+	}
+	m.write("/etc/wgmux/wg0.conf", "[Up]\nKillSwitch = perhaps\n")
+	refuses("wgmux up wg0", "wg0.conf:2: KillSwitch")
+	refuses("wgmux up --wireguard wg0", "wg0.conf:2: KillSwitch")
+	// The systemd unit's root cannot read another user's files.
+	m.sh("chown 1234 /etc/wgmux/wg0.conf")
+	refuses("setpriv --bounding-set=-dac_override,-dac_read_search wgmux up wg0", "wg0.conf: permission denied")
+	m.sh("ln -sf /unmounted/wg0.conf /etc/wgmux/wg0.conf")
+	refuses("wgmux up wg0", "wg0.conf: no such file")
+}
+
 func TestUpViaHoldsWireGuardToTheSidecar(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // A Client keeps a multiplexer's candidates in step with a relay's offers. Its
-// methods may run concurrently, and none but Close waits for the disk, the
+// methods may run concurrently, and none but Load and Close waits for the disk, the
 // network or the compiler.
 type Client struct {
 	env     config.Env

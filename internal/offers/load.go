@@ -1,5 +1,12 @@
 package offers
 
+// Load takes the stored offers and waits for that, in place of [Client.Start].
+func (c *Client) Load() {
+	if c.Enabled() {
+		c.load()
+	}
+}
+
 // load checks each stored offer as if it were new, but for its age: when a
 // full disk has kept a newer version out, the older is all that may connect.
 func (c *Client) load() {
