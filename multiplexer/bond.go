@@ -16,14 +16,17 @@ import (
 // 12, but only one of those that are pinned to the same device.
 type Mode uint8
 
+// The modes.
 const (
 	// Single uses one path at a time.
-	Single = Mode(control.Single)
+	Single Mode = iota
 	// Duplicate sends every packet on every path, so that none is lost with one.
-	Duplicate = Mode(control.Duplicate)
+	Duplicate
 	// Aggregate spreads packets over the paths, so that their rates add up.
-	Aggregate = Mode(control.Aggregate)
+	Aggregate
 )
+
+var modesOnWire = [...]control.Mode{Single: control.Single, Duplicate: control.Duplicate, Aggregate: control.Aggregate}
 
 const (
 	// A candidate that is missing from the bond is tried again and again.

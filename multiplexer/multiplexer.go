@@ -8,7 +8,8 @@
 //
 // A Multiplexer is itself a [transport.ObfuscatedTransport]: put it behind a
 // [transport.LocalSocketRunner], or into wireguard-go with package wgbind. It
-// serves one peer, and sends nothing until WireGuard does.
+// serves one peer, and sends nothing until WireGuard does. Package wgbind has a
+// whole example.
 package multiplexer
 
 import (
@@ -35,8 +36,9 @@ import (
 
 // Options configure a [Multiplexer]. Only ClientKey is required.
 //
-// The functions run on the multiplexer's own goroutines, never
-// inside Send. They must not call Close, which waits for them.
+// The functions run on the multiplexer's own goroutines, never inside Send.
+// They should return soon, since dials wait for them, and must not call Close,
+// which does too.
 type Options struct {
 	// ClientKey is this end's public key. It validates responses.
 	ClientKey transport.Key
@@ -55,9 +57,9 @@ type Options struct {
 	Bypass bypass.Hook
 	// OnCommit hears of each new path, before the others are stopped.
 	OnCommit func(candidate string, endpoint firewall.Endpoint)
-	// OnCatalogue hears the digest of what the relay has published, first and
-	// at each change; zero means nothing. It must not wait for
-	// [Multiplexer.Fetch], which gets the catalogue itself.
+	// OnCatalogue hears the SHA-256 of the catalogue that the app's relay has
+	// published, first and at each change; zero means none. It must not wait
+	// for [Multiplexer.Fetch], which gets the catalogue itself.
 	OnCatalogue func(digest [32]byte)
 
 	// Stagger is the mean time between two candidates' starts, since a burst of
@@ -113,7 +115,7 @@ type Multiplexer struct {
 }
 
 // New returns a Multiplexer for the candidates, which are in order of
-// preference and have distinct names.
+// preference and have distinct names. There must be at least one.
 func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 	o.PathMTU = cmp.Or(o.PathMTU, transport.DefaultPathMTU)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
@@ -143,12 +145,12 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 			clientMAC: wire.NewMAC1(o.ClientKey),
 			pathMTU:   o.PathMTU,
 			box:       control.ClientBox(o.Secret),
-			join:      control.Message{Kind: control.Join, ClientKey: o.ClientKey, Mode: control.Mode(o.Mode)},
+			join:      control.Message{Kind: control.Join, ClientKey: o.ClientKey, Mode: modesOnWire[o.Mode]},
 		},
 	}
 	rand.Read(m.machine.join.Session[:])
 	if o.Mode != Single {
-		m.machine.bond.Bond = bond.New(control.Mode(o.Mode), m.hand)
+		m.machine.bond.Bond = bond.New(modesOnWire[o.Mode], m.hand)
 	}
 	if o.ServerKey != (transport.Key{}) {
 		m.machine.serverMAC = new(wire.NewMAC1(o.ServerKey))
@@ -167,6 +169,18 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		})
 	}
 	return m, nil
+}
+
+// MTU returns the largest MTU for the WireGuard interface that suits every
+// candidate. It is [Status.MTU], for an app that makes its interface first.
+// The path MTU is as in [Options]. Without candidates the result is 0.
+func MTU(candidates []transport.Candidate, pathMTU int) (mtu int) {
+	for i, c := range candidates {
+		if own := c.MTU(cmp.Or(pathMTU, transport.DefaultPathMTU)); i == 0 || own < mtu {
+			mtu = own
+		}
+	}
+	return mtu
 }
 
 // SetCandidates replaces the candidates. One whose name, address, protocol and
@@ -214,7 +228,8 @@ func (m *Multiplexer) Overhead() (overhead int) {
 	return overhead
 }
 
-// Close closes every path, and then empties the firewall's set.
+// Close closes every path, and then empties the firewall's set. It may be
+// called again.
 func (m *Multiplexer) Close() error {
 	m.mu.Lock()
 	m.stop()

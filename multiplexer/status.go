@@ -65,7 +65,7 @@ func (m *Multiplexer) Status() Status {
 	return m.machine.status()
 }
 
-// Dropped returns [Status.Dropped].
+// Dropped returns [Status.Dropped], as a [transport.DropCounter].
 func (m *Multiplexer) Dropped() uint64 { return m.Status().Dropped }
 
 func (m *machine) status() Status {

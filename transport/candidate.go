@@ -14,7 +14,8 @@ import (
 
 // A Candidate is a transport that can be dialled.
 type Candidate struct {
-	// Name is shown in logs and status, so it must hold no secret.
+	// Name is shown in logs and status, so it must hold no secret. This
+	// module's transports start with their URL, and the caller may change it.
 	Name string
 	// Address is the remote's "host:port". The host may be a name.
 	Address string
@@ -48,7 +49,8 @@ func (c Candidate) Connect(ctx context.Context, hook bypass.Hook) (ObfuscatedTra
 	return c.Dial(ctx, c.Dialer(addr, hook))
 }
 
-// Dialer returns the Dialer that reaches c at addr, through hook.
+// Dialer returns the Dialer that reaches c at addr, through hook, which may be
+// nil. Most callers want a multiplexer or [Candidate.Connect] instead.
 func (c Candidate) Dialer(addr netip.AddrPort, hook bypass.Hook) Dialer {
 	if c.Device != "" {
 		hook = bypass.Join(hook, bypass.Interface(c.Device))

@@ -3,7 +3,8 @@ package transport
 import "sync"
 
 // A Codec is a disguise for one UDP flow. It does no I/O. Encode and Decode
-// may run concurrently with each other, but neither does with itself.
+// may run concurrently with each other, but neither does with itself. Both
+// may work in place. Decode gets whatever anyone sent, of any length.
 //
 // If a Codec is an [io.Closer], it is closed once when its flow ends, which
 // may be during or just before a call of Encode or Decode.
@@ -16,27 +17,30 @@ type Codec interface {
 }
 
 // A CodecMaker returns the codec for a new flow. A listener calls it for each
-// batch from an unknown address, so it should be cheap. Calls may overlap.
+// batch from an unknown address, so it should be cheap. Calls may overlap. An
+// error fails the dial, or at a listener drops the batch.
 type CodecMaker func(Wire) (Codec, error)
 
 // A Wire is for the rare codec that acts by itself: with decoys, timers or a
 // handshake of its own. Its methods may be called at any time.
 type Wire interface {
-	// Write sends datagrams as they are.
+	// Write sends datagrams as they are, and is lent them. It never waits.
 	Write(datagrams [][]byte)
 	// Fail ends the flow with the given reason, a moment later.
 	Fail(error)
 }
 
 // A Handshaker is a server's [Codec] that must remember a client before any
-// WireGuard packet has come. While Handshaking is true, a listener keeps the
-// flow, within a limit on their number and time.
+// WireGuard packet has come. A listener calls Handshaking after Decode, if the
+// flow has not been accepted. Once that is true it keeps the flow, within a
+// limit on their number and time.
 type Handshaker interface {
 	Handshaking() bool
 }
 
 // A Batch is the packets that a [Codec] works on, and memory for those that
-// grow. The codec may change, replace, drop and add packets.
+// grow. The codec may change, replace, drop and add packets. It must not append
+// to one, since the next may lie right behind it: use [Batch.Alloc].
 type Batch struct {
 	Packets [][]byte
 	arena   []byte
@@ -54,7 +58,8 @@ func (b *Batch) Alloc(n int) []byte {
 	return b.arena[start : start+n : start+n]
 }
 
-// Reset makes b hold packets, and reuses the memory that Alloc gave out.
+// Reset makes b hold packets, and reuses the memory that Alloc gave out. It is
+// for whoever calls a codec, not for the codec.
 func (b *Batch) Reset(packets [][]byte) {
 	b.Packets = append(b.Packets[:0], packets...)
 	b.arena = b.arena[:0]

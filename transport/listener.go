@@ -52,7 +52,8 @@ type SecretUser interface {
 
 // A RejectCounter is a [Listener] that counts what it turned away itself:
 // strangers' datagrams that do not decode, or requests for a tunnel with a
-// wrong path or token.
+// wrong path or token. Rejected returns the total so far, and may run
+// concurrently with other methods.
 type RejectCounter interface {
 	Rejected() uint64
 }

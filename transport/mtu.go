@@ -17,7 +17,7 @@ const (
 	stockMTU = DefaultPathMTU - ipv6Header - udpHeader - wire.KeepaliveSize
 )
 
-// MaxPacket returns the size of the largest WireGuard datagram that c carries
+// MaxPacket returns the size of the largest WireGuard packet that c carries
 // whole over a path of pathMTU bytes. A host name counts as IPv6.
 func (c Candidate) MaxPacket(pathMTU int) int {
 	header := ipv6Header

@@ -2,7 +2,7 @@ package transport
 
 import "github.com/wgmux/wgmux/firewall"
 
-// An ObfuscatedTransport is a live path that carries WireGuard's datagrams.
+// An ObfuscatedTransport is a live path that carries WireGuard's packets.
 // Like UDP it may lose, reorder or repeat them. All methods may run
 // concurrently, and Send may run concurrently with itself.
 type ObfuscatedTransport interface {
@@ -33,6 +33,8 @@ type ObfuscatedTransport interface {
 }
 
 // A DropCounter is a transport that counts the packets which Send discarded.
+// Dropped returns the total so far. It may run concurrently with other methods
+// and after Close, and must not wait.
 type DropCounter interface {
 	Dropped() uint64
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // CodecCandidate returns a candidate that sends what a codec makes of each
-// packet to a "host:port" address. The overhead is the most that the codec
-// adds to a full-size data packet.
+// packet over UDP, to a "host:port" address. The overhead is the most that the
+// codec adds to a full-size data packet. [ListenCodec] is the other end.
 func CodecCandidate(name, address string, overhead int, newCodec CodecMaker) Candidate {
 	dial := func(ctx context.Context, d Dialer) (ObfuscatedTransport, error) {
 		socket, err := d.Dial(ctx)

@@ -17,6 +17,7 @@ import (
 // Modules in Go are slow to build and compile, so each is made once.
 var (
 	buildDir string
+	cacheDir string   // spares the example a second compilation
 	loaded   sync.Map // from a name to a func() (*wasm.Module, error)
 )
 
@@ -27,6 +28,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(buildDir)
+	cacheDir = filepath.Join(buildDir, "cache")
 	m.Run()
 }
 
@@ -38,7 +40,7 @@ func module(t testing.TB, folder string) *wasm.Module {
 		if err != nil {
 			return nil, err
 		}
-		return wasm.Load(path, wasm.Options{AllowUnsigned: true})
+		return wasm.Load(path, wasm.Options{AllowUnsigned: true, CacheDir: cacheDir})
 	}))
 	return must(load.(func() (*wasm.Module, error))())(t)
 }

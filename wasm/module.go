@@ -16,7 +16,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-// Options are for [Load].
+// Options say which modules may run, and how. With the zero value none may.
 type Options struct {
 	// Trust has the keys whose modules may run.
 	Trust []TrustKey

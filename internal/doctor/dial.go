@@ -25,7 +25,7 @@ var errLoop = errors.New("routing loop")
 // examine returns a finding for each of c's addresses.
 func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []Finding) {
 	var seen dial
-	for trial, err := range v.Multiplexer.Trials(ctx, v.watch(c, &seen)) {
+	for side, err := range v.Multiplexer.SidePaths(ctx, v.watch(c, &seen)) {
 		f := Finding{Name: c.Name, to: seen.to}
 		if seen.to.Addr.IsValid() {
 			f.Endpoint = seen.to.String()
@@ -43,7 +43,7 @@ func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []
 			if seen.tls {
 				f.Stages.TLS = passed
 			}
-			v.newExam(c, trial, &f).run(ctx)
+			v.newExam(c, side, &f).run(ctx)
 		}
 		if findings, seen = append(findings, f), (dial{}); ctx.Err() != nil {
 			break

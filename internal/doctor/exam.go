@@ -22,7 +22,7 @@ type exam struct {
 	*visit
 	*Finding
 	candidate transport.Candidate
-	trial     *multiplexer.Trial
+	side      *multiplexer.SidePath
 	replies   chan []byte
 	broken    context.CancelCauseFunc
 	roundTrip time.Duration
@@ -31,15 +31,15 @@ type exam struct {
 // An echo sends one packet, and returns nil when that is answered.
 type echo func(context.Context) error
 
-func (v *visit) newExam(c transport.Candidate, trial *multiplexer.Trial, f *Finding) *exam {
-	return &exam{visit: v, Finding: f, candidate: c, trial: trial, replies: make(chan []byte, 16)}
+func (v *visit) newExam(c transport.Candidate, side *multiplexer.SidePath, f *Finding) *exam {
+	return &exam{visit: v, Finding: f, candidate: c, side: side, replies: make(chan []byte, 16)}
 }
 
 // run takes a context that, from here on, also ends when the path breaks.
 func (e *exam) run(ctx context.Context) {
 	ctx, e.broken = context.WithCancelCause(ctx)
 	defer e.broken(nil)
-	go func() { e.broken(e.trial.Receive(e.deliver)) }()
+	go func() { e.broken(e.side.Receive(e.deliver)) }()
 
 	e.control = e.Secret && !e.candidate.NoControl
 	var shake error
@@ -100,7 +100,7 @@ func (e *exam) knock(ctx context.Context) {
 }
 
 func (e *exam) send(packet []byte) {
-	if err := e.trial.Send([][]byte{packet}); err != nil {
+	if err := e.side.Send([][]byte{packet}); err != nil {
 		e.broken(err)
 	}
 }
@@ -109,7 +109,7 @@ func (e *exam) send(packet []byte) {
 func (e *exam) probe(size int) echo {
 	return func(ctx context.Context) error {
 		sent := time.Now()
-		err := e.trial.Probe(ctx, size-e.candidate.ControlOverhead)
+		err := e.side.Probe(ctx, size-e.candidate.ControlOverhead)
 		if err == nil {
 			e.roundTrip = time.Since(sent)
 		} else if ctx.Err() == nil {

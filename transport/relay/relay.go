@@ -77,7 +77,8 @@ type Relay struct {
 }
 
 // New returns a relay that forwards to wireguard and nowhere else. That is
-// usually [transport.UDP] of a loopback address, and must dial at once.
+// usually [transport.UDP] of a loopback address. Its address must be an IP
+// address, and it must dial at once.
 func New(wireguard transport.Candidate, o Options) *Relay {
 	r := &Relay{
 		wireguard: wireguard,

@@ -6,6 +6,9 @@
 // whatever the transport receives. The device can reach only peers that have
 // an endpoint, and listens on no port.
 //
+// A [Dial] runs after the device has started, so its error reaches only
+// [Options.Logger]. Give one.
+//
 // The device does not tell its Bind when a peer is removed or given another
 // endpoint. Call its BindUpdate then, which closes every transport and keeps
 // the keys; those still needed are dialled again.

@@ -11,10 +11,10 @@ const (
 	ChaCha20Poly1305 Cipher = abi.ChaCha20Poly1305
 )
 
-// TagSize is what a [Cipher] adds.
+// TagSize is what a [Cipher] adds: 16 bytes.
 const TagSize = abi.TagSize
 
-// A Nonce must never be used twice with one key.
+// A Nonce has 12 bytes, and must never be used twice with one key.
 type Nonce [abi.NonceSize]byte
 
 // Seal encrypts box in place. Its last [TagSize] bytes are room for the tag.

@@ -16,9 +16,9 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-// A Trial is a path for diagnosis, beside those of the tunnel. The multiplexer
-// neither uses it nor learns from it.
-type Trial struct {
+// A SidePath is a path beside those of the tunnel, for a connection test. The
+// multiplexer neither uses it nor learns from it.
+type SidePath struct {
 	transport.ObfuscatedTransport
 	mux     *Multiplexer
 	id      uint32
@@ -29,11 +29,11 @@ type Trial struct {
 	waiting map[uint64]chan struct{} // by a join's sequence number
 }
 
-// Trials opens a path to each of c's addresses in turn, as a race would: with
-// the multiplexer's resolver, firewall and bypass. It yields the error of a
-// look-up or dial in place of a path. A path lasts until the loop goes on.
-func (m *Multiplexer) Trials(ctx context.Context, c transport.Candidate) iter.Seq2[*Trial, error] {
-	return func(yield func(*Trial, error) bool) {
+// SidePaths opens a path to each of c's addresses in turn, as a race would:
+// with the multiplexer's resolver, firewall and bypass. It yields the error of
+// a look-up or dial in place of a path. A path is closed when the loop goes on.
+func (m *Multiplexer) SidePaths(ctx context.Context, c transport.Candidate) iter.Seq2[*SidePath, error] {
+	return func(yield func(*SidePath, error) bool) {
 		endpoints, err := m.endpointsOf(ctx, c)
 		if err != nil {
 			yield(nil, err)
@@ -63,21 +63,21 @@ func (m *Multiplexer) endpointsOf(ctx context.Context, spec transport.Candidate)
 	return c.endpoints, err
 }
 
-func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewall.Endpoint, yield func(*Trial, error) bool) bool {
+func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewall.Endpoint, yield func(*SidePath, error) bool) bool {
 	if !m.enter() {
 		return yield(nil, net.ErrClosed)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer context.AfterFunc(m.ctx, cancel)()
 	m.machine.pathIDs++
-	t := &Trial{
+	p := &SidePath{
 		mux: m, id: m.machine.pathIDs, control: m.machine.box != nil && !c.NoControl,
 		ctx: ctx, waiting: map[uint64]chan struct{}{},
 	}
 	opened, closed := make(chan error, 1), make(chan struct{})
 	m.workers.Go(func() { // so that Close leaves no socket, and no hole in the firewall
 		defer close(closed)
-		t.hold(c, to, opened)
+		p.hold(c, to, opened)
 	})
 	m.leave()
 	defer func() {
@@ -87,12 +87,12 @@ func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewal
 	if err := <-opened; err != nil {
 		return yield(nil, err)
 	}
-	return yield(t, nil)
+	return yield(p, nil)
 }
 
-// hold keeps the path, and its place in the firewall, until t.ctx ends.
-func (t *Trial) hold(c transport.Candidate, to firewall.Endpoint, opened chan<- error) {
-	m := t.mux
+// hold keeps the path, and its place in the firewall, until p.ctx ends.
+func (p *SidePath) hold(c transport.Candidate, to firewall.Endpoint, opened chan<- error) {
+	m := p.mux
 	allow := m.walls.Hook()
 	if err := allow([]firewall.Endpoint{to}); err != nil {
 		opened <- fmt.Errorf("firewall: %w", err)
@@ -100,39 +100,39 @@ func (t *Trial) hold(c transport.Candidate, to firewall.Endpoint, opened chan<- 
 	}
 	defer func() {
 		if err := allow(nil); err != nil {
-			m.machine.log.Error("the firewall hook failed after a trial", "error", err)
+			m.machine.log.Error("the firewall hook failed after a side path", "error", err)
 		}
 	}()
-	ctx, cancel := context.WithTimeout(t.ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
 	defer cancel()
 	link, err := c.Dial(ctx, m.dialer(c, to.Addr))
-	t.ObfuscatedTransport = link
+	p.ObfuscatedTransport = link
 	if opened <- err; err == nil {
-		<-t.ctx.Done()
+		<-p.ctx.Done()
 		link.Close()
 	}
 }
 
 // Receive delivers all but control messages. Probe needs it to be running.
-func (t *Trial) Receive(deliver func(packets [][]byte)) error {
-	return t.ObfuscatedTransport.Receive(func(packets [][]byte) {
-		if packets = slices.DeleteFunc(packets, t.takeControl); len(packets) > 0 {
+func (p *SidePath) Receive(deliver func(packets [][]byte)) error {
+	return p.ObfuscatedTransport.Receive(func(packets [][]byte) {
+		if packets = slices.DeleteFunc(packets, p.takeControl); len(packets) > 0 {
 			deliver(packets)
 		}
 	})
 }
 
-func (t *Trial) takeControl(packet []byte) bool {
+func (p *SidePath) takeControl(packet []byte) bool {
 	if wire.Classify(packet) != wire.Control {
 		return false
 	}
-	s := &t.mux.machine // its box and session never change
-	if ack, ok := s.box.Open(packet); ok && ack.Kind == control.Ack && ack.Session == s.join.Session && ack.Path == t.id {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if acked := t.waiting[ack.Acked]; acked != nil {
+	s := &p.mux.machine // its box and session never change
+	if ack, ok := s.box.Open(packet); ok && ack.Kind == control.Ack && ack.Session == s.join.Session && ack.Path == p.id {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if acked := p.waiting[ack.Acked]; acked != nil {
 			close(acked)
-			delete(t.waiting, ack.Acked)
+			delete(p.waiting, ack.Acked)
 		}
 	}
 	return true
@@ -141,10 +141,11 @@ func (t *Trial) takeControl(packet []byte) bool {
 // Probe sends one packet of about size bytes to a wgmux relay, and waits for an
 // answer of about that size; above 1120 bytes both are exact. Calls may overlap.
 // The relay answers only once WireGuard has answered this multiplexer or one of
-// its trials. Without a secret the error is [errors.ErrUnsupported].
-func (t *Trial) Probe(ctx context.Context, size int) error {
-	m := t.mux
-	if !t.control {
+// its side paths. Without a secret, or with [transport.Candidate.NoControl],
+// the error is [errors.ErrUnsupported].
+func (p *SidePath) Probe(ctx context.Context, size int) error {
+	m := p.mux
+	if !p.control {
 		return errors.ErrUnsupported
 	}
 	if !m.enter() {
@@ -154,18 +155,18 @@ func (t *Trial) Probe(ctx context.Context, size int) error {
 	m.machine.join.Seq++
 	join := m.machine.join
 	m.leave()
-	join.Path = t.id
+	join.Path = p.id
 
 	acked := make(chan struct{})
-	t.mu.Lock()
-	t.waiting[join.Seq] = acked
-	t.mu.Unlock()
+	p.mu.Lock()
+	p.waiting[join.Seq] = acked
+	p.mu.Unlock()
 	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.waiting, join.Seq)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.waiting, join.Seq)
 	}()
-	if err := t.Send([][]byte{m.machine.box.Seal(join, size)}); err != nil {
+	if err := p.Send([][]byte{m.machine.box.Seal(join, size)}); err != nil {
 		return err
 	}
 	select {
@@ -173,7 +174,7 @@ func (t *Trial) Probe(ctx context.Context, size int) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-t.ctx.Done():
+	case <-p.ctx.Done():
 		return net.ErrClosed
 	}
 }

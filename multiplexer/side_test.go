@@ -11,14 +11,14 @@ import (
 	"github.com/wgmux/wgmux/multiplexer"
 )
 
-// trial runs f on a trial of the nth candidate.
-func (w *world) trial(n int, f func(trial *multiplexer.Trial)) {
+// side runs f on a side path of the nth candidate.
+func (w *world) side(n int, f func(side *multiplexer.SidePath)) {
 	w.t.Helper()
 	trials := 0
-	for trial, err := range w.mux.Load().Trials(w.t.Context(), w.candidates[n]) {
+	for side, err := range w.mux.Load().SidePaths(w.t.Context(), w.candidates[n]) {
 		check(w.t, err)
-		go func() { _ = trial.Receive(func([][]byte) { w.t.Error("a trial got the tunnel's packets") }) }()
-		f(trial)
+		go func() { _ = side.Receive(func([][]byte) { w.t.Error("a side path got the tunnel's packets") }) }()
+		f(side)
 		trials++
 	}
 	if trials != 1 {
@@ -26,20 +26,20 @@ func (w *world) trial(n int, f func(trial *multiplexer.Trial)) {
 	}
 }
 
-func probeOnce(trial *multiplexer.Trial, size int) error {
+func probeOnce(side *multiplexer.SidePath, size int) error {
 	ctx, cancel := context.WithTimeout(context.Background(), second)
 	defer cancel()
-	return trial.Probe(ctx, size)
+	return side.Probe(ctx, size)
 }
 
-func TestTrialLeavesTheTunnelAlone(t *testing.T) {
+func TestSidePathLeavesTheTunnelAlone(t *testing.T) {
 	simulate(t, 2, secret, func(w *world) {
 		w.connect()
 		before := len(w.history())
-		w.trial(1, func(trial *multiplexer.Trial) {
+		w.side(1, func(side *multiplexer.SidePath) {
 			go func() {
 				for range 64 {
-					if err := probeOnce(trial, 1000); err != nil {
+					if err := probeOnce(side, 1000); err != nil {
 						t.Error(err)
 					}
 				}
@@ -58,9 +58,9 @@ func TestLargeProbesAreExactBothWays(t *testing.T) {
 		w.connect()
 		for _, direction := range []bool{true, false} {
 			w.ports[1].SetFate(func(_ int, up bool, p []byte) (time.Duration, bool) { return ms, up != direction || len(p) <= 1301 })
-			w.trial(1, func(trial *multiplexer.Trial) {
+			w.side(1, func(side *multiplexer.SidePath) {
 				for range 8 {
-					if fits, large := probeOnce(trial, 1301), probeOnce(trial, 1302); fits != nil || large == nil {
+					if fits, large := probeOnce(side, 1301), probeOnce(side, 1302); fits != nil || large == nil {
 						t.Errorf("up %v: 1301 bytes: %v; 1302 bytes: %v", direction, fits, large)
 					}
 				}
@@ -69,11 +69,11 @@ func TestLargeProbesAreExactBothWays(t *testing.T) {
 	})
 }
 
-func TestCloseEndsATrial(t *testing.T) {
+func TestCloseEndsASidePath(t *testing.T) {
 	simulate(t, 1, noSecret, func(w *world) {
 		w.start()
-		w.trial(0, func(trial *multiplexer.Trial) {
-			if err := probeOnce(trial, 0); !errors.Is(err, errors.ErrUnsupported) {
+		w.side(0, func(side *multiplexer.SidePath) {
+			if err := probeOnce(side, 0); !errors.Is(err, errors.ErrUnsupported) {
 				t.Errorf("a probe without a secret: %v", err)
 			}
 			w.mux.Load().Close()
@@ -81,7 +81,7 @@ func TestCloseEndsATrial(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
-		for _, err := range w.mux.Load().Trials(t.Context(), w.candidates[0]) {
+		for _, err := range w.mux.Load().SidePaths(t.Context(), w.candidates[0]) {
 			if !errors.Is(err, net.ErrClosed) {
 				t.Errorf("after Close: %v", err)
 			}
