@@ -22,10 +22,15 @@ const downLimit = 30 * time.Second
 
 // Check fails if the name is an interface's that [Tunnel.Down] would not remove.
 func (t *Tunnel) Check() error {
-	if file, err := wgconf.Open(t.path); t.exists() && (err != nil || !t.runs(file)) {
-		return fmt.Errorf(`the interface %s exists already; take it down first, as with "wg-quick down %[1]s"`, t.name)
+	if !t.exists() {
+		return nil
 	}
-	return nil
+	if file, err := wgconf.Open(t.path); err == nil {
+		if ours, err := t.runs(file); ours || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf(`the interface %s exists already; take it down first, as with "wg-quick down %[1]s"`, t.name)
 }
 
 // Prepare writes the derived config, and sets the guard. [Tunnel.Down] must follow.
@@ -74,9 +79,13 @@ func (t *Tunnel) removeInterface(file *wgconf.File, log *slog.Logger) error {
 		defer cancel()
 		return t.run(ctx, action, log)
 	}
-	switch exists := t.exists(); {
-	case exists && !t.prepared && !t.runs(file):
-		return nil // the user has set up another since
+	exists := t.exists()
+	if exists && !t.prepared {
+		if ours, err := t.runs(file); !ours {
+			return err // nil if the user has set up another since
+		}
+	}
+	switch {
 	case exists:
 		if err := run("down"); err != nil {
 			log.Warn("taking the interface down without its hooks", "error", err)
@@ -112,14 +121,16 @@ func (t *Tunnel) exists() bool {
 
 // runs reports whether the interface is the one that was made from derived, and
 // not one that the user has made from the original, which sends past loopback.
-func (t *Tunnel) runs(derived *wgconf.File) bool {
+func (t *Tunnel) runs(derived *wgconf.File) (bool, error) {
 	device, err := wgdevice.Read(t.name)
-	if err != nil {
-		return false
+	if errors.Is(err, wgdevice.ErrSilent) {
+		return false, fmt.Errorf("read the interface %s: %w", t.name, err)
+	} else if err != nil {
+		return false, nil //nolint:nilerr // it is of another kind
 	}
 	if transport.Key(device.PublicKey) == (transport.Key{}) { // stopped before it was configured
-		return true
+		return true, nil
 	}
 	return device.ListenPort == int(derived.ListenPort) && device.FirewallMark == int(derived.FwMark) ||
-		slices.ContainsFunc(device.Peers, onLoopback)
+		slices.ContainsFunc(device.Peers, onLoopback), nil
 }
