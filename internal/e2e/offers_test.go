@@ -291,7 +291,7 @@ func TestOfferWaitsForASmallerMTU(t *testing.T) {
 	r.Client.WireGuard(netlab.TunnelOptions{Endpoint: sidecar, MTU: 1376})
 	r.proxy(r.keys(), r.onlyVeil(), []string{"--interface", r.Client.Tunnel})
 	r.offers("quic waits 0")
-	if text := r.Client.Run(r.wgmux, "status", "--control", r.path("client.sock")); !strings.Contains(text, "waits: it needs an MTU of") {
+	if text := r.Client.Run(r.wgmux, "status", "--control", r.path("client.sock")); !strings.Contains(text, "waits  it needs an MTU of") {
 		t.Errorf("status says:\n%s", text)
 	}
 	r.Client.IP("link set %s mtu 1280", r.Client.Tunnel)
