@@ -99,11 +99,12 @@ func loadLive(name string) (*Config, error) {
 		return nil, nil
 	}
 	device, err := wgdevice.Read(name)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	} else if errors.Is(err, wgdevice.ErrSilent) {
+	case errors.Is(err, wgdevice.ErrSilent):
 		return nil, fmt.Errorf("read the interface %s: %w", name, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("read the interface %s (this needs root; or name its config file): %w", name, err)
 	}
 	// wg-quick runs PreUp when the link exists but has no settings yet.
