@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"net"
 	"testing"
 
@@ -56,13 +55,13 @@ func ExampleCodec() {
 	clientID, serverID := wgtest.NewIdentity(2), wgtest.NewIdentity(1)
 	server, wireguard, err := wgtest.NewServer(serverID, clientID)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
 	listener, err := disguise.Listen("127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	r := relay.New(transport.UDP(wireguard), relay.Options{ServerKey: serverID.Key})
 	defer r.Close()
@@ -70,7 +69,7 @@ func ExampleCodec() {
 
 	blocked, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer blocked.Close()
 
@@ -80,15 +79,15 @@ func ExampleCodec() {
 	}
 	mux, err := multiplexer.New(candidates, multiplexer.Options{ClientKey: clientID.Key})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client, err := wgtest.NewClient(clientID, serverID, mux, mux.Status().MTU)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 	if err := client.Echo(context.Background(), serverID, 100_000); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	status := mux.Status()

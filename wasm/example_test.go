@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log"
 	"os"
 
 	"aead.dev/minisign"
@@ -22,14 +21,14 @@ func Example() {
 
 	author, err := wasm.ParseTrustKey(publicKey)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = wasm.Load(path, wasm.Options{})
 	fmt.Println("refused without the author's key:", err != nil)
 
 	module, err := wasm.Load(path, wasm.Options{Trust: []wasm.TrustKey{author}, CacheDir: cacheDir})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer module.Close()
 
@@ -37,13 +36,13 @@ func Example() {
 	clientID, serverID := wgtest.NewIdentity(2), wgtest.NewIdentity(1)
 	server, wireguard, err := wgtest.NewServer(serverID, clientID)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
 	listener, err := module.Listen("127.0.0.1:0", nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	r := relay.New(transport.UDP(wireguard), relay.Options{})
 	defer r.Close()
@@ -52,19 +51,19 @@ func Example() {
 	// A multiplexer could race this candidate like any other.
 	candidate, err := module.Candidate(listener.Addr().String(), nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	t, err := candidate.Connect(context.Background(), nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client, err := wgtest.NewClient(clientID, serverID, t, candidate.MTU(transport.DefaultPathMTU))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 	if err := client.Echo(context.Background(), serverID, 100_000); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("100 kB came back")
 	// Output:
@@ -76,18 +75,18 @@ func Example() {
 func publish(importPath string) (path, publicKey string) {
 	path, err := wasmtest.Build(buildDir, importPath)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	code, err := os.ReadFile(path)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	public, private, err := minisign.GenerateKey(rand.Reader)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := os.WriteFile(path+".minisig", minisign.Sign(private, code), 0o600); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return path, public.String()
 }

@@ -64,9 +64,7 @@ func (t *tester) run(cmd *cobra.Command, path string, settings []string) error {
 }
 
 func (t *tester) compareSpeed(cmd *cobra.Command, module subject) error {
-	plain := subject{transport.UDP(""), func(address string) (transport.Listener, error) {
-		return transport.ListenUDP(address)
-	}}
+	plain := subject{transport.UDP(""), transport.ListenUDP}
 	var ours, theirs speed
 	var err error
 	if ours, err = measure(cmd.Context(), module, t.duration); err == nil {

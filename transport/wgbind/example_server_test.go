@@ -1,7 +1,6 @@
 package wgbind_test
 
 import (
-	"log"
 	"net"
 	"net/netip"
 
@@ -23,15 +22,15 @@ func startServer(client transport.Key) exampleServer {
 	id := wgtest.NewIdentity(1)
 	wg, address, err := wgtest.NewServer(id, wgtest.Identity{Key: client, Addr: netip.MustParseAddr("10.99.0.2")})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	deaf, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	l, err := lwo.ListenV2("127.0.0.1:0", id.Key)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	r := relay.New(transport.UDP(address), relay.Options{ServerKey: id.Key})
 	go func() { _ = r.Serve(l) }() // until Close

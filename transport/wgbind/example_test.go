@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"log"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
@@ -27,7 +26,7 @@ import (
 func Example() {
 	private, err := ecdh.X25519().GenerateKey(rand.Reader)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	clientKey := transport.Key(private.PublicKey().Bytes())
 	server := startServer(clientKey) // on loopback; its TCP port swallows everything
@@ -41,10 +40,10 @@ func Example() {
 	})
 	// On Linux this could be the Allow method of an nftables.KillSwitch.
 	changes := make(chan []firewall.Endpoint, 16)
-	allow := func(endpoints []firewall.Endpoint) error {
+	allow := firewall.Hook(func(endpoints []firewall.Endpoint) error {
 		changes <- endpoints
 		return nil
-	}
+	})
 
 	candidates := []transport.Candidate{
 		tcp.Candidate(server.tcpAddress),
@@ -62,22 +61,22 @@ func Example() {
 	// The rest is wireguard-go as usual. With privileges, use tun.CreateTUN.
 	link, stack, err := netstack.CreateNetTUN([]netip.Addr{netip.MustParseAddr("10.99.0.2")}, nil, multiplexer.MTU(candidates, 0))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	wg := device.NewDevice(link, bind, device.NewLogger(device.LogLevelSilent, ""))
 	defer wg.Close()
 	// The peer needs an endpoint, but that only names it, and is never dialled.
 	const config = "private_key=%x\npublic_key=%x\nallowed_ip=0.0.0.0/0\nendpoint=192.0.2.1:51820\n"
 	if err := wg.IpcSet(fmt.Sprintf(config, private.Bytes(), server.key[:])); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := wg.Up(); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	echo, err := stack.Dial("tcp", "10.99.0.1:7")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Fprint(echo, "hello")
 	reply, _ := io.ReadAll(io.LimitReader(echo, 5))
