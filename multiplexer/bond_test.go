@@ -149,7 +149,7 @@ func TestBondSurvivesRestartsAndRekeys(t *testing.T) {
 }
 
 func TestBondRecoversFromRandomFaults(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range seeds(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			inBothModes(t, 3, func(w *world) {
 				random := rand.New(rand.NewPCG(seed, 8))

@@ -384,7 +384,7 @@ func TestNoSecretSendsNothingOfItsOwn(t *testing.T) {
 // TestRandomFaults throws faults at a tunnel, leaves one path healthy, and
 // expects the tunnel to end on it. The world checks the firewall throughout.
 func TestRandomFaults(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range seeds(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			bothWays(t, 2+int(seed%4), func(w *world) { randomFaults(w, rand.New(rand.NewPCG(seed, 1))) })
 		})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -257,6 +258,14 @@ func (p *watchedPath) Close() error {
 	defer p.world.mu.Unlock()
 	delete(p.world.open, p)
 	return p.ObfuscatedTransport.Close()
+}
+
+// seeds returns n, or fewer under the race detector, which makes each slow.
+func seeds(n uint64) uint64 {
+	if testenv.Race {
+		return n / 4
+	}
+	return n
 }
 
 // Fates.

@@ -1,3 +1,6 @@
+// The simulator has one goroutine, so the race detector would only slow it.
+//go:build !race
+
 package bond
 
 import (
@@ -6,20 +9,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/testenv"
 )
-
-// seeds runs a scenario a few times.
-func seeds(t *testing.T, name string, scenario func(t *testing.T, seed uint64)) {
-	t.Helper()
-	count := uint64(2)
-	if testenv.Race {
-		count = 1 // the simulator has one goroutine
-	}
-	for seed := range count {
-		t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) { scenario(t, seed) })
-	}
-}
 
 func atLeast(t *testing.T, what string, got, whole, share float64) {
 	t.Helper()
@@ -27,13 +17,6 @@ func atLeast(t *testing.T, what string, got, whole, share float64) {
 	if got < share*whole {
 		t.Errorf("%s: want at least %.0f%%", what, 100*share)
 	}
-}
-
-func linksOf(rtt time.Duration, rates ...float64) (links []*simLink) {
-	for _, mbit := range rates {
-		links = append(links, &simLink{mbit: mbit, rtt: rtt})
-	}
-	return links
 }
 
 func (s *sim) goodput() (sum float64) {

@@ -1,3 +1,5 @@
+//go:build !race
+
 package bond
 
 import (
@@ -129,3 +131,6 @@ func (c *cubic) rate(d time.Duration) float64 {
 	}
 	return float64(n) * segment * 8 / d.Seconds() / 1e6
 }
+
+// goodput is what one TCP flow in plain WireGuard gets from the link, in Mbit/s.
+func (l *simLink) goodput() float64 { return l.mbit * segment / (fullPacket + framing) }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"container/heap"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
+	"testing"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/control"
@@ -80,9 +82,6 @@ type lane struct {
 	packets    int
 	queued     time.Duration // the sum of all packets' waits
 }
-
-// goodput is what one TCP flow in plain WireGuard gets from the link, in Mbit/s.
-func (l *simLink) goodput() float64 { return l.mbit * segment / (fullPacket + framing) }
 
 func (s *sim) cross(l *simLink, way *lane, size int, arrive func()) {
 	wait := max(way.free-s.now, 0)
@@ -189,4 +188,19 @@ func data(at control.Position, size int) []byte {
 	binary.LittleEndian.PutUint32(packet[4:], at.Index)
 	binary.LittleEndian.PutUint64(packet[8:], at.Counter)
 	return packet
+}
+
+func linksOf(rtt time.Duration, rates ...float64) (links []*simLink) {
+	for _, mbit := range rates {
+		links = append(links, &simLink{mbit: mbit, rtt: rtt})
+	}
+	return links
+}
+
+// seeds runs a scenario twice.
+func seeds(t *testing.T, name string, scenario func(t *testing.T, seed uint64)) {
+	t.Helper()
+	for seed := range uint64(2) {
+		t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) { scenario(t, seed) })
+	}
 }
