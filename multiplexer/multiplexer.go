@@ -184,7 +184,8 @@ func MTU(candidates []transport.Candidate, pathMTU int) (mtu int) {
 }
 
 // SetCandidates replaces the candidates. One whose name, address, protocol and
-// device are unchanged keeps its path and its record.
+// device are unchanged keeps its path and its record, so its new Dial serves
+// only later paths.
 func (m *Multiplexer) SetCandidates(candidates []transport.Candidate) error {
 	next, err := newCandidates(candidates)
 	if err == nil {

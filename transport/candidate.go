@@ -14,22 +14,24 @@ import (
 
 // A Candidate is a transport that can be dialled.
 type Candidate struct {
-	// Name is shown in logs and status, so it must hold no secret. This
-	// module's transports start with their URL, and the caller may change it.
+	// Name is shown in logs and status, so it must hold no secret. wgmux's
+	// transports start with their URL, and the caller may change it.
 	Name string
 	// Address is the remote's "host:port". The host may be a name.
 	Address string
-	// Protocol is that of the one socket which the transport needs.
+	// Protocol is that of the one socket which the transport needs. The zero
+	// value is UDP.
 	Protocol firewall.Protocol
 	// Device, if set, pins the socket to a network interface.
 	Device string
 	// Priority orders candidates, lowest first. Where several paths are used at
 	// once, one with a higher number waits until all with a lower one are gone.
 	Priority int
-	// Overhead is what the dialled transport's Overhead will return.
+	// Overhead is what the dialled transport's Overhead will return. Over TCP
+	// that is 24, for a header with timestamps, plus the framing.
 	Overhead int
 	// ControlOverhead is how much more a control message grows than data of its
-	// size does. A probe of the MTU is that much shorter.
+	// size does. A probe of the MTU is that much shorter. It is usually zero.
 	ControlOverhead int
 	// NoControl keeps control messages off this candidate, for a server that
 	// is not a wgmux relay.

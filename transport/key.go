@@ -28,7 +28,9 @@ func ParseKey(s string) (Key, error) {
 func (k Key) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
 
 // A Secret is 32 random bytes that a relay shares with its clients. The zero
-// value means none. Printing or logging one does not reveal it.
+// value means none. Printing or logging one does not reveal it, except in an
+// unexported field or through encoding/json, which slog's JSON handler uses
+// for a struct or slice.
 type Secret [32]byte
 
 // ParseSecret reads a secret as "wg genpsk" prints it.

@@ -18,8 +18,9 @@ type Listener interface {
 
 // An Acceptor consumes the first batch of a flow, and returns where the rest
 // should go. If it returns nil, it keeps nothing: the flow's next batch is
-// offered again, and the listener limits such flows in number and time.
-// Acceptors may run concurrently, and may call the flow's methods.
+// offered again, and the listener must limit such flows in number and time.
+// The batch is lent, and is not delivered again. An Acceptor may call the
+// flow's methods, and may run concurrently for different flows.
 type Acceptor func(flow Flow, first [][]byte) Receiver
 
 // A Flow is the way back to one client. Its methods may run concurrently, and
@@ -38,8 +39,8 @@ type Flow interface {
 type Receiver interface {
 	// Deliver is lent each batch. Calls for one flow never overlap.
 	Deliver(packets [][]byte)
-	// Closed reports that the flow has ended. It may be left out when the
-	// cause was [Flow.Close].
+	// Closed reports that the flow has ended, once, and perhaps during a
+	// Deliver. It may be left out when the cause was [Flow.Close].
 	Closed()
 }
 

@@ -28,7 +28,7 @@ func (c Candidate) MaxPacket(pathMTU int) int {
 }
 
 // MTU returns the MTU for a WireGuard interface that uses c over a path of
-// pathMTU bytes.
+// pathMTU bytes. Zero is no default here: give [DefaultPathMTU].
 func (c Candidate) MTU(pathMTU int) int {
 	room := c.MaxPacket(pathMTU) - wire.KeepaliveSize
 	// The server pads each packet to a multiple of 16, up to its own MTU. So

@@ -19,7 +19,7 @@ type ObfuscatedTransport interface {
 	// not authenticated, and need not be WireGuard.
 	Receive(deliver func(packets [][]byte)) error
 
-	// Endpoint returns the remote that the path leads to.
+	// Endpoint returns the remote that the path leads to: [Dialer.Endpoint].
 	Endpoint() firewall.Endpoint
 
 	// Overhead returns the most that a full-size data packet grows by, beyond

@@ -10,7 +10,8 @@ import (
 )
 
 // Compile is [Load] for a module in memory, with the content of its signature
-// file. The name is for messages.
+// file. The name is for messages. Any signed name and version is accepted; to
+// refuse an old one, call [Verify] first.
 func Compile(name string, code, signature []byte, o Options) (*Module, error) {
 	_, distrust := Verify(code, signature, o.Trust)
 	m, err := compile(name, code, distrust, o)

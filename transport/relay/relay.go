@@ -78,7 +78,8 @@ type Relay struct {
 
 // New returns a relay that forwards to wireguard and nowhere else. That is
 // usually [transport.UDP] of a loopback address. Its address must be an IP
-// address, and it must dial at once.
+// address, and it must dial at once. New does not check that: if a dial fails,
+// the relay refuses the client and logs why.
 func New(wireguard transport.Candidate, o Options) *Relay {
 	r := &Relay{
 		wireguard: wireguard,
@@ -93,9 +94,9 @@ func New(wireguard transport.Candidate, o Options) *Relay {
 	return r
 }
 
-// Update replaces the options, except for the Logger. It ends the sessions of
-// secrets that are gone, and no others. Listeners keep their own secrets; see
-// [transport.SecretUser].
+// Update replaces all options but the Logger, so one that is left out goes back
+// to its default. It ends the sessions of secrets that are gone, and no others.
+// Listeners keep their own secrets; see [transport.SecretUser].
 func (r *Relay) Update(o Options) {
 	r.keys.Store(newKeyring(o.ServerKey, o.ClientKeys))
 	r.secrets.Replace(o.Secrets, control.RelayBox)

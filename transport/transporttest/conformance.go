@@ -26,7 +26,8 @@ type Subject struct {
 }
 
 // Run checks that s keeps the rules of package transport, on loopback over
-// IPv4 and IPv6.
+// IPv4 and IPv6. It does not measure the overhead, send junk or refuse a flow.
+// A check that hangs fails after 30 seconds.
 func Run(t *testing.T, s Subject) {
 	checks := []struct {
 		name string
