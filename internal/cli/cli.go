@@ -3,19 +3,14 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/firewall/nftables"
-	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/usage"
 )
 
@@ -67,51 +62,4 @@ Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the cli
 	addCompletion(root)
 	addHelp(root)
 	return root
-}
-
-func downCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "down [INTERFACE]",
-		Short: `Stop "wgmux up", or remove the tunnel and kill switch that a crash left`,
-		Args:  cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			name := strings.Join(args, "")
-			if err := checkInterface("INTERFACE", name); err != nil {
-				return err
-			}
-			found, err := takeDown(cmd, name)
-			if err != nil && name != "" { // the kill switch stays with its tunnel
-				return err
-			}
-			removed, tablesErr := nftables.Remove(name)
-			err = errors.Join(err, tablesErr)
-			for _, table := range removed {
-				fmt.Fprintln(cmd.OutOrStdout(), "removed nftables table", table)
-			}
-			if !found && len(removed) == 0 && err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
-			}
-			return err
-		},
-	}
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  noArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "wgmux", version()) },
-	}
-}
-
-func version() string {
-	v := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		v = info.Main.Version
-	}
-	if edition.Small {
-		v += " small"
-	}
-	return fmt.Sprintf("%s %s %s/%s", v, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )
@@ -156,4 +157,12 @@ func discard(all []*listener) {
 func isPortError(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "listen"
+}
+
+// listenError tells the system's refusal from a mistake in the flag.
+func listenError(err error) error {
+	if isPortError(err) {
+		return fmt.Errorf("--listen: %w; choose another address or port", err)
+	}
+	return usage.Errorf("--listen: %w", err)
 }

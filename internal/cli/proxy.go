@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 
 	"github.com/spf13/cobra"
@@ -48,26 +47,6 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 	return configurable(cmd)
 }
 
-// run calls serve with the control socket open. Serve opens the host, once it
-// knows that it can start: a taken port should not cut the machine off.
-func (c *clientFlags) run(cmd *cobra.Command, serve func(context.Context, *client) error) error {
-	ctx, cancel := context.WithCancel(cmd.Context())
-	defer cancel()
-	cl, err := c.newClient(cmd)
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	cl.offers.Start()
-	defer cl.offers.Close()
-	stop, err := c.publish(cl.Logger, cl.report, cl.serveDoctor(c.wireguard))
-	if err != nil {
-		return err
-	}
-	defer stop()
-	return cl.host.close(serve(ctx, cl))
-}
-
 func proxy(ctx context.Context, c *client, listen string) error {
 	trial, err := net.ListenPacket("udp", listen)
 	if err != nil {
@@ -95,12 +74,4 @@ func proxy(ctx context.Context, c *client, listen string) error {
 	defer procs.Follow()()
 	defer context.AfterFunc(ctx, func() { runner.Close() })()
 	return runner.Run()
-}
-
-// listenError tells the system's refusal from a mistake in the flag.
-func listenError(err error) error {
-	if isPortError(err) {
-		return fmt.Errorf("--listen: %w; choose another address or port", err)
-	}
-	return usage.Errorf("--listen: %w", err)
 }

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/wgconf/ini"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// maxSecrets bounds what a stranger's packet costs a relay, which tries each.
+const maxSecrets = 16
+
+func (c *commonFlags) loadSecrets(cmd *cobra.Command, env *config.Env) error {
+	if len(c.secretFiles) > 1 && cmd.Name() != "relay" {
+		return usage.Errorf("--secret-file: only a relay takes several; give one")
+	} else if len(c.secretFiles) > maxSecrets {
+		return usage.Errorf("--secret-file: give %d at most", maxSecrets)
+	}
+	for i, path := range c.secretFiles {
+		switch secret, err := readSecret(path, env.Logger); {
+		case err != nil:
+			return err
+		case i == 0:
+			env.Secret = secret
+		default:
+			env.MoreSecrets = append(env.MoreSecrets, secret)
+		}
+	}
+	return nil
+}
+
+func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
+	if _, err := transport.ParseSecret(path); err == nil {
+		return transport.Secret{}, usage.Errorf("--secret-file: give the name of a file that holds the secret, not the secret itself")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return transport.Secret{}, usage.Errorf(`--secret-file: %w; make one with "wg genpsk"`, err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, 1024))
+	if err != nil {
+		return transport.Secret{}, usage.Errorf("--secret-file: %w; name a file", err)
+	}
+	text, _, _ := ini.Decode(data) // PowerShell's > writes UTF-16; what is not text is no key either
+	secret, err := transport.ParseSecret(text)
+	if err != nil {
+		return secret, usage.Errorf(`--secret-file: %s: %w; make one with "wg genpsk"`, path, err)
+	}
+	warnIfReadable(path, log)
+	return secret, nil
+}
+
+func warnIfReadable(path string, log *slog.Logger) {
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o004 != 0 && runtime.GOOS != "windows" {
+		log.Warn("every user can read the secret; run chmod 600 on it", "file", path)
+	}
+}
