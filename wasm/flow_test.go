@@ -65,7 +65,7 @@ func TestTrafficIsAMultipleOfWireGuards(t *testing.T) {
 		if want := 4*given + wasm.Allowance; sent > want || sent < want-weight(data) || client.failed() != nil {
 			t.Errorf("sent %d bytes for %d, want about %d; failure %v", sent, given, want, client.failed())
 		}
-		if log.count("over its budget") == 0 {
+		if log.Count("over its budget") == 0 {
 			t.Error("the log does not say so")
 		}
 	})
@@ -192,7 +192,7 @@ func TestRelayRestartsAtABoundedRate(t *testing.T) {
 			stranger.close()
 			time.Sleep(time.Millisecond)
 		}
-		if n := log.count("will start it afresh"); n < 7 || n > 9 {
+		if n := log.Count("will start it afresh"); n < 7 || n > 9 {
 			t.Errorf("%d restarts in 2 s", n)
 		}
 		time.Sleep(wasm.RestartDelay + time.Millisecond)

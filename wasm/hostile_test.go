@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
 	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
@@ -69,7 +70,7 @@ var hostile = []struct {
 	{"OverlappingBuffers", "overlap", a.Seq(a.Const(abi.AESGCM, 0, 32, 0, 64, 32, 64, 64), callSeal)},
 }
 
-func hostileModule(t testing.TB, body a.Code) (*wasm.Module, *logBuffer) {
+func hostileModule(t testing.TB, body a.Code) (*wasm.Module, *testenv.Log) {
 	return loadAssembled(t, bodies{"wgmux_encode": a.Seq(body, a.Unreachable)})
 }
 
@@ -93,7 +94,7 @@ func TestHostileModulesAreStopped(t *testing.T) {
 			if n := weight(sent...); n > 4*weight(packet)+wasm.Allowance {
 				t.Errorf("it sent %d bytes", n)
 			}
-			if n := log.count("module says"); n > 21 {
+			if n := log.Count("module says"); n > 21 {
 				t.Errorf("it logged %d lines", n)
 			}
 			if len(client.encode(packet))+len(client.decode(packet)) > 0 {

@@ -7,31 +7,13 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
 )
 
-// A logBuffer may be read while a module writes to it.
-type logBuffer struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (l *logBuffer) Write(b []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.text = append(l.text, b...)
-	return len(b), nil
-}
-
-func (l *logBuffer) count(s string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return bytes.Count(l.text, []byte(s))
-}
-
-func load(t testing.TB, code []byte) (*wasm.Module, *logBuffer, error) {
-	log := new(logBuffer)
+func load(t testing.TB, code []byte) (*wasm.Module, *testenv.Log, error) {
+	log := new(testenv.Log)
 	m, err := wasm.Load(write(t, "test.wasm", code), wasm.Options{AllowUnsigned: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	if err == nil {
 		t.Cleanup(func() { m.Close() })
@@ -39,7 +21,7 @@ func load(t testing.TB, code []byte) (*wasm.Module, *logBuffer, error) {
 	return m, log, err
 }
 
-func loadAssembled(t testing.TB, changed bodies) (*wasm.Module, *logBuffer) {
+func loadAssembled(t testing.TB, changed bodies) (*wasm.Module, *testenv.Log) {
 	t.Helper()
 	m, log, err := load(t, assemble(changed))
 	return must(m, err)(t), log

@@ -72,8 +72,8 @@ func TestSignatures(t *testing.T) {
 }
 
 func TestAllowUnsignedWarns(t *testing.T) {
-	if _, log := loadAssembled(t, nil); log.count("level=WARN") != 1 || log.count("not signed") != 1 {
-		t.Errorf("the log has %s", log.text)
+	if _, log := loadAssembled(t, nil); log.Count("level=WARN") != 1 || log.Count("not signed") != 1 {
+		t.Errorf("the log has %s", log)
 	}
 }
 

@@ -121,7 +121,7 @@ func TestTunnelOutlivesAStrangerWhoCrashesTheRelaysModule(t *testing.T) {
 	if err := stranger.Send([][]byte{{0}}); err != nil {
 		t.Fatal(err)
 	}
-	if tn.expect(100_000, only); log.count("will start it afresh") != 1 {
+	if tn.expect(100_000, only); log.Count("will start it afresh") != 1 {
 		t.Error("the module did not crash")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 const mark = 0xca6c
@@ -29,13 +30,6 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Println("opened:", err)
 	time.Sleep(5 * time.Minute)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func udp(addr string, port uint16) firewall.Endpoint {
@@ -75,7 +69,7 @@ func (r rig) open(o Options) (k *KillSwitch) {
 	o.Tunnel, o.Mark = r.Client.Tunnel, mark
 	var err error
 	r.Client.Do(func() { k, err = Open(o) })
-	must(r.t, err)
+	testenv.Check(r.t, err)
 	r.t.Cleanup(func() { k.Close() })
 	return k
 }
@@ -124,7 +118,7 @@ func (r rig) flood() (stop func()) {
 	var conn *net.UDPConn
 	var err error
 	r.Client.Do(func() { conn, err = net.ListenUDP("udp", nil) })
-	must(r.t, err)
+	testenv.Check(r.t, err)
 	done := make(chan struct{})
 	var sender sync.WaitGroup
 	sender.Go(func() {

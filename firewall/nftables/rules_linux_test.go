@@ -10,6 +10,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func TestWhatPasses(t *testing.T) {
@@ -18,19 +19,19 @@ func TestWhatPasses(t *testing.T) {
 	for _, server := range []string{netlab.Server4, netlab.Server6} {
 		a, b := udp(server, 4000), tcp(server, 443)
 		r.expect(probe{to: a, mark: mark}, probe{to: b, mark: mark})
-		must(t, k.Allow([]firewall.Endpoint{a, b}))
+		testenv.Check(t, k.Allow([]firewall.Endpoint{a, b}))
 		r.expect(
 			probe{to: a, mark: mark, leaves: true}, probe{to: b, mark: mark, leaves: true},
 			probe{to: a}, probe{to: b}, probe{to: a, mark: mark + 1},
 			probe{to: tcp(server, 4000), mark: mark}, probe{to: udp(server, 443), mark: mark},
 			probe{to: udp(server+"0", 4000), mark: mark}, probe{to: udp(server, 67), from: 68},
 		)
-		must(t, k.Allow([]firewall.Endpoint{b}))
+		testenv.Check(t, k.Allow([]firewall.Endpoint{b}))
 		r.expect(probe{to: a, mark: mark}, probe{to: b, mark: mark, leaves: true})
 	}
-	must(t, k.Allow([]firewall.Endpoint{udp("::ffff:"+netlab.Server4, 1)}))
+	testenv.Check(t, k.Allow([]firewall.Endpoint{udp("::ffff:"+netlab.Server4, 1)}))
 	r.Client.IP("neigh flush all") // neighbour discovery has to pass
-	must(t, k.Allow(append(k.allowed, udp(netlab.Server6, 1))))
+	testenv.Check(t, k.Allow(append(k.allowed, udp(netlab.Server6, 1))))
 	r.expect(
 		probe{to: udp(netlab.Server4, 1), mark: mark, leaves: true}, probe{to: udp(netlab.Server6, 1), mark: mark, leaves: true},
 		probe{to: udp("255.255.255.255", 67), from: 68, leaves: true}, probe{to: udp("192.168.1.1", 67), from: 68, leaves: true},
@@ -39,8 +40,8 @@ func TestWhatPasses(t *testing.T) {
 	)
 	r.reach("127.0.0.1", "::1")
 
-	must(t, k.Close())
-	must(t, k.Close())
+	testenv.Check(t, k.Close())
+	testenv.Check(t, k.Close())
 	r.expect(probe{to: udp(netlab.Server4, 9), leaves: true})
 	if err := k.Allow(nil); !errors.Is(err, net.ErrClosed) || r.Client.Nft("list tables") != "" {
 		t.Errorf("after Close, Allow gave %v and the tables are %q", err, r.Client.Nft("list tables"))
@@ -55,7 +56,7 @@ func TestLAN(t *testing.T) {
 			probe{to: udp(lan, 631), leaves: true}, probe{to: tcp(lan, 22), leaves: true},
 			probe{to: udp(lan, 53)}, probe{to: tcp(lan, 53)}, probe{to: tcp(lan, 853)}, probe{to: udp(lan, 51820), mark: mark},
 		)
-		must(t, k.Allow([]firewall.Endpoint{udp(lan, 53)}))
+		testenv.Check(t, k.Allow([]firewall.Endpoint{udp(lan, 53)}))
 		r.expect(probe{to: udp(lan, 53), mark: mark, leaves: true}, probe{to: udp(lan, 53)})
 	}
 	r.expect(probe{to: udp("224.0.0.251", 5353), leaves: true}, probe{to: udp("172.32.0.1", 631)}, probe{to: udp(netlab.Server6, 631)})
@@ -68,7 +69,7 @@ func TestLimits(t *testing.T) {
 	for port := range uint16(maxEndpoints) {
 		many = append(many, udp(netlab.Server6, port+1))
 	}
-	must(t, k.Allow(many))
+	testenv.Check(t, k.Allow(many))
 	if k.Allow(append(many, many[0])) == nil || k.Allow([]firewall.Endpoint{{}}) == nil {
 		t.Error("allowed too many endpoints, or an empty one")
 	}
@@ -83,13 +84,13 @@ func TestFullTunnel(t *testing.T) {
 	r.wire.Take()
 	r.flood()
 	config := r.Client.ConfigFile(netlab.TunnelOptions{Endpoint: server.Addr.String(), Full: true, FwMark: mark})
-	must(t, k.Allow([]firewall.Endpoint{server}))
+	testenv.Check(t, k.Allow([]firewall.Endpoint{server}))
 	r.Client.WgQuick("up", config)
 	r.reach(netlab.ServerInside4, netlab.ServerInside6)
 	r.noLeaks(server)
 
 	// Another table sends packets that were bound for the tunnel around it.
-	must(t, k.Allow(nil))
+	testenv.Check(t, k.Allow(nil))
 	r.wire.Take()
 	r.Client.Nft("table inet other { chain out { type route hook output priority mangle; udp dport 9 meta mark set 0xca6c; }; }")
 	r.Client.FirstPing(netlab.ServerInside4, 100*time.Millisecond)
@@ -106,7 +107,7 @@ func TestForwarding(t *testing.T) {
 		var k *KillSwitch
 		var err error
 		r.Middle.Do(func() { k, err = Open(Options{Tunnel: tunnel, Mark: mark}) })
-		must(t, err)
+		testenv.Check(t, err)
 		if wan.Take(); passes {
 			r.reach(netlab.Server4, netlab.Server6)
 		} else {
@@ -116,7 +117,7 @@ func TestForwarding(t *testing.T) {
 		if got := netlab.Leaks(wan.Take()); (len(got) > 0) != passes {
 			t.Errorf("with the tunnel %s, forwarded %v", tunnel, got)
 		}
-		must(t, k.Close())
+		testenv.Check(t, k.Close())
 	}
 }
 
@@ -127,41 +128,41 @@ func TestRestoreMark(t *testing.T) {
 	var listener net.Listener
 	var err error
 	r.Server.Do(func() { listener, err = net.Listen("tcp", ":443") })
-	must(t, err)
+	testenv.Check(t, err)
 	defer listener.Close()
 	server := tcp(netlab.Server4, 443)
 
 	var first, second io.Closer
 	r.Client.Do(func() {
 		first, err = RestoreMark(mark)
-		must(t, err)
+		testenv.Check(t, err)
 		second, err = RestoreMark(mark)
-		must(t, err)
+		testenv.Check(t, err)
 	})
-	must(t, first.Close()) // leaves the second's rules alone
+	testenv.Check(t, first.Close()) // leaves the second's rules alone
 	conn, err := r.dial(0, server, mark, time.Minute)
-	must(t, err)
+	testenv.Check(t, err)
 	accepted, err := listener.Accept()
-	must(t, err)
+	testenv.Check(t, err)
 	defer accepted.Close()
 
 	// The socket vanishes unannounced, so the server's next data draws a reset.
 	tunnel := r.Client.RecordDevice(r.Client.Tunnel)
 	r.Client.Nft("table inet other { chain out { type filter hook output priority raw; tcp dport 443 drop; }; }")
-	must(t, errors.Join(conn.(*net.TCPConn).SetLinger(0), conn.Close()))
+	testenv.Check(t, errors.Join(conn.(*net.TCPConn).SetLinger(0), conn.Close()))
 	r.Client.Nft("delete table inet other")
 	netlab.WaitFor(t, "a reset", func() bool { _, err := accepted.Write([]byte("x")); return err != nil })
 	if inside := tunnel.Take(); slices.ContainsFunc(inside, func(p netlab.Packet) bool { return p.To == server.Addr }) {
 		t.Errorf("outer packets entered the tunnel: %v", inside)
 	}
 
-	must(t, second.Close())
+	testenv.Check(t, second.Close())
 	if conn, err := r.dial(0, server, mark, 300*time.Millisecond); err == nil {
 		conn.Close()
 		t.Error("connected without the table, so this test proves nothing")
 	}
-	must(t, r.open(Options{}).Allow([]firewall.Endpoint{server}))
+	testenv.Check(t, r.open(Options{}).Allow([]firewall.Endpoint{server}))
 	conn, err = r.dial(0, server, mark, time.Minute)
-	must(t, err)
+	testenv.Check(t, err)
 	conn.Close()
 }

@@ -12,12 +12,13 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func TestCrashAndRestart(t *testing.T) {
 	r := newRig(t)
 	self, err := os.Executable()
-	must(t, err)
+	testenv.Check(t, err)
 	hold := func(tunnel string) *netlab.Process {
 		p := r.Client.Spawn(self, "hold", tunnel)
 		p.WaitFor("the kill switch", func() bool { return strings.Contains(p.Log(), "opened: <nil>") })
@@ -63,14 +64,14 @@ func TestChangesLeaveNoGap(t *testing.T) {
 	r.wire.Take()
 	r.flood()
 	for port := range uint16(200) {
-		must(t, k.Allow([]firewall.Endpoint{udp(netlab.Server4, port)}))
+		testenv.Check(t, k.Allow([]firewall.Endpoint{udp(netlab.Server4, port)}))
 	}
 	r.noLeaks()
 }
 
 func TestComesBack(t *testing.T) {
 	r := newRig(t)
-	must(t, r.open(Options{}).Allow([]firewall.Endpoint{udp(netlab.Server4, 4000)}))
+	testenv.Check(t, r.open(Options{}).Allow([]firewall.Endpoint{udp(netlab.Server4, 4000)}))
 	table := "inet " + tablePrefix + r.Client.Tunnel
 	list := func(flag string) string { return r.Client.Run("nft", flag, "list", "ruleset") }
 	want := list("--stateless")
@@ -101,7 +102,7 @@ func BenchmarkGap(b *testing.B) {
 	var conn *net.UDPConn
 	var err error
 	lab.Client.Do(func() { conn, err = net.ListenUDP("udp", nil) })
-	must(b, err)
+	testenv.Check(b, err)
 	defer conn.Close()
 	var gaps []time.Duration
 	for b.Loop() {
@@ -114,7 +115,7 @@ func BenchmarkGap(b *testing.B) {
 				}
 			}
 		}
-		must(b, flush.Wait())
+		testenv.Check(b, flush.Wait())
 		gaps = append(gaps, last.Sub(first))
 	}
 	slices.Sort(gaps)
@@ -125,6 +126,6 @@ func BenchmarkGap(b *testing.B) {
 func BenchmarkAllow(b *testing.B) {
 	k := rig{Lab: netlab.New(b, netlab.Options{}), t: b}.open(Options{})
 	for b.Loop() {
-		must(b, k.Allow([]firewall.Endpoint{udp(netlab.Server4, 1), tcp(netlab.Server6, 2)}))
+		testenv.Check(b, k.Allow([]firewall.Endpoint{udp(netlab.Server4, 1), tcp(netlab.Server6, 2)}))
 	}
 }

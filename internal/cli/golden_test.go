@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/doctor"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
 	"github.com/wgmux/wgmux/multiplexer"
 )
@@ -18,9 +19,9 @@ import (
 
 func TestConfigOfTheFirstRelease(t *testing.T) {
 	file, err := ini.ReadFile("testdata/v1/wg0.conf")
-	must(t, err)
+	testenv.Check(t, err)
 	for _, cmd := range []*cobra.Command{relayCommand(), upCommand(), proxyCommand(), tunnelCommand()} {
-		must(t, (&configFile{cmd: cmd, lines: map[string][]string{}}).apply(file))
+		testenv.Check(t, (&configFile{cmd: cmd, lines: map[string][]string{}}).apply(file))
 		want := map[string][]string{}
 		for _, e := range slices.Concat(file.Entries(""), file.Entries(cmd.Name())) {
 			want[e.Key] = append(want[e.Key], e.Raw)
@@ -50,13 +51,13 @@ func TestJSONOfTheFirstRelease(t *testing.T) {
 func keepsEveryField[T any](t *testing.T, name string) (value T) {
 	t.Helper()
 	golden, err := os.ReadFile("testdata/v1/" + name)
-	must(t, err)
-	must(t, json.Unmarshal(golden, &value))
+	testenv.Check(t, err)
+	testenv.Check(t, json.Unmarshal(golden, &value))
 	written, err := json.Marshal(value)
-	must(t, err)
+	testenv.Check(t, err)
 	var then, now any
-	must(t, json.Unmarshal(golden, &then))
-	must(t, json.Unmarshal(written, &now))
+	testenv.Check(t, json.Unmarshal(golden, &then))
+	testenv.Check(t, json.Unmarshal(written, &now))
 	if !includes(now, then) {
 		t.Errorf("%s is written as %s", name, written)
 	}

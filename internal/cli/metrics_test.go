@@ -9,20 +9,21 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport/relay"
 )
 
 func scrape(t *testing.T, r report) string {
 	address, err := freeAddress()
-	must(t, err)
+	testenv.Check(t, err)
 	stop, err := serveMetrics(strings.TrimPrefix(address, "127.0.0.1"), slog.New(slog.DiscardHandler), func() report { return r })
-	must(t, err)
+	testenv.Check(t, err)
 	defer stop()
 	response, err := http.Get("http://" + address + "/metrics")
-	must(t, err)
+	testenv.Check(t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	must(t, err)
+	testenv.Check(t, err)
 	return string(page)
 }
 

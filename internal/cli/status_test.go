@@ -12,16 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport/relay"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 var sampleReport = report{
 	State: multiplexer.Connected, Selected: "home", Endpoint: "192.0.2.1:443/tcp", RoundTripMS: 12.5, MTU: 1392, Commits: 2,
@@ -34,7 +28,7 @@ var sampleReport = report{
 
 func TestStatusTable(t *testing.T) {
 	var got strings.Builder
-	must(t, sampleReport.print(&got))
+	testenv.Check(t, sampleReport.print(&got))
 	for _, want := range []string{"selected: home (192.0.2.1:443/tcp)", "round trip: 12.5 ms", "moves: 1", "died young home connected", "valid for [2Jevil"} {
 		if !strings.Contains(strings.Join(strings.Fields(got.String()), " "), want) {
 			t.Errorf("no %q in\n%s", want, &got)
@@ -44,12 +38,12 @@ func TestStatusTable(t *testing.T) {
 
 func TestEveryRelayCounterIsShownByItsJSONName(t *testing.T) {
 	encoded, err := json.Marshal(relay.Stats{})
-	must(t, err)
+	testenv.Check(t, err)
 	var fields map[string]uint64
-	must(t, json.Unmarshal(encoded, &fields))
+	testenv.Check(t, json.Unmarshal(encoded, &fields))
 	for name := range fields {
 		var details relayDetails
-		must(t, json.Unmarshal([]byte(`{"`+name+`": 7}`), &details))
+		testenv.Check(t, json.Unmarshal([]byte(`{"`+name+`": 7}`), &details))
 		gauge := details.Clients+details.Unanswered+details.Sessions > 0
 		if !gauge && !slices.ContainsFunc(details.counters(), func(c counter) bool { return c.name == name && c.value == 7 }) {
 			t.Errorf("counters lacks %q", name)
@@ -59,7 +53,7 @@ func TestEveryRelayCounterIsShownByItsJSONName(t *testing.T) {
 
 func TestWatchShowsChangesAndOutlastsARestart(t *testing.T) {
 	dir, err := os.MkdirTemp("", "wgmux") // a socket's path must be short
-	must(t, err)
+	testenv.Check(t, err)
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "c.sock")
 	asked := make(chan struct{}, 64)
@@ -68,7 +62,7 @@ func TestWatchShowsChangesAndOutlastsARestart(t *testing.T) {
 			asked <- struct{}{}
 			return report{MTU: mtu}
 		}))
-		must(t, err)
+		testenv.Check(t, err)
 		return stop
 	}
 	stop := serve(1)

@@ -8,28 +8,22 @@ import (
 	"golang.org/x/crypto/curve25519"
 	"golang.zx2c4.com/wireguard/device"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // pair returns two initiators that know each other, so one can act as the server.
 func pair(t *testing.T) (client, server *initiator) {
 	ids := []wgconf.Identity{{Private: transport.Secret{1: 1}}, {Private: transport.Secret{1: 2}}}
 	for i := range ids {
 		public, err := curve25519.X25519(ids[i].Private[:], curve25519.Basepoint)
-		check(t, err)
+		testenv.Check(t, err)
 		ids[i].Public, ids[1-i].Peer = transport.Key(public), transport.Key(public)
 	}
 	start := func(id *wgconf.Identity) *initiator {
 		i, err := newInitiator(id)
-		check(t, err)
+		testenv.Check(t, err)
 		t.Cleanup(i.close)
 		i.forgetCookie()
 		return i
@@ -44,15 +38,15 @@ func TestCookieIsUsedOnItsPathOnly(t *testing.T) {
 	source := []byte("192.0.2.1:1")
 	hasCookie := func() bool {
 		packet, _, err := client.initiation()
-		check(t, err)
+		testenv.Check(t, err)
 		return checker.CheckMAC1(packet) && checker.CheckMAC2(packet, source)
 	}
 	packet, index, err := client.initiation()
-	check(t, err)
+	testenv.Check(t, err)
 	cookie, err := checker.CreateReply(packet, index, source)
-	check(t, err)
+	testenv.Check(t, err)
 	reply, err := binary.Append(nil, binary.LittleEndian, cookie)
-	check(t, err)
+	testenv.Check(t, err)
 	if answer, err := client.take(reply); !answer || !errors.Is(err, errBusy) || !hasCookie() {
 		t.Errorf("after a cookie: %v, %v", answer, err)
 	}
@@ -64,7 +58,7 @@ func TestCookieIsUsedOnItsPathOnly(t *testing.T) {
 func TestForgedResponsesDoNotPass(t *testing.T) {
 	client, server := pair(t)
 	_, index, err := client.initiation()
-	check(t, err)
+	testenv.Check(t, err)
 	junk := make([]byte, device.MessageResponseSize)
 	junk[0] = device.MessageResponseType
 	binary.LittleEndian.PutUint32(junk[8:], index)

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // Detour returns an address on an uplink whose datagrams reach a UDP port of
@@ -18,9 +20,9 @@ func (l *Lab) Detour(uplink, port int, roundTrip time.Duration) string {
 	l.Middle.Do(func() {
 		var err error
 		front, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(192, 0, 2, byte(4*uplink+1))})
-		check(l.t, err)
+		testenv.Check(l.t, err)
 		back, err = net.ListenUDP("udp4", nil)
-		check(l.t, err)
+		testenv.Check(l.t, err)
 	})
 	l.t.Cleanup(func() {
 		front.Close()

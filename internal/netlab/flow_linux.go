@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // flowBin is how finely a Flow is recorded.
@@ -26,7 +28,7 @@ type Flow struct {
 func (l *Lab) Bulk(addr string, download bool) *Flow {
 	l.t.Helper()
 	cubic := func(_, _ string, socket syscall.RawConn) (err error) {
-		check(l.t, socket.Control(func(fd uintptr) { err = unix.SetsockoptString(int(fd), unix.SOL_TCP, unix.TCP_CONGESTION, "cubic") }))
+		testenv.Check(l.t, socket.Control(func(fd uintptr) { err = unix.SetsockoptString(int(fd), unix.SOL_TCP, unix.TCP_CONGESTION, "cubic") }))
 		return err
 	}
 	var (
@@ -35,14 +37,14 @@ func (l *Lab) Bulk(addr string, download bool) *Flow {
 		f        = new(Flow)
 	)
 	l.Server.Do(func() { listener, err = (&net.ListenConfig{Control: cubic}).Listen(l.t.Context(), "tcp", addr+":0") })
-	check(l.t, err)
+	testenv.Check(l.t, err)
 	defer listener.Close()
 	l.Client.Do(func() {
 		f.conns[0], err = (&net.Dialer{Control: cubic, Timeout: patience}).Dial("tcp", listener.Addr().String())
 	})
-	check(l.t, err)
+	testenv.Check(l.t, err)
 	f.conns[1], err = listener.Accept()
-	check(l.t, err)
+	testenv.Check(l.t, err)
 	l.t.Cleanup(f.Stop)
 
 	from, to := f.conns[0], f.conns[1]

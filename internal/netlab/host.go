@@ -68,14 +68,14 @@ func (h *Host) Do(f func()) {
 	h.t.Helper()
 	runtime.LockOSThread()
 	home, err := netns.Get()
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	defer home.Close()
 	inside, err := netns.GetFromName(h.namespace)
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	defer inside.Close()
-	check(h.t, netns.Set(inside))
+	testenv.Check(h.t, netns.Set(inside))
 	defer func() {
-		check(h.t, netns.Set(home)) // on failure the thread stays locked, and dies
+		testenv.Check(h.t, netns.Set(home)) // on failure the thread stays locked, and dies
 		runtime.UnlockOSThread()
 	}()
 	f()
@@ -84,7 +84,7 @@ func (h *Host) Do(f func()) {
 // Sysctl sets a path under /proc/sys, such as "net/ipv4/conf/all/rp_filter".
 func (h *Host) Sysctl(path, value string) {
 	h.t.Helper()
-	h.Do(func() { check(h.t, os.WriteFile("/proc/sys/"+path, []byte(value), 0)) })
+	h.Do(func() { testenv.Check(h.t, os.WriteFile("/proc/sys/"+path, []byte(value), 0)) })
 }
 
 // Run runs a program to its end, and returns its standard output.
@@ -147,7 +147,7 @@ func (h *Host) command(ctx context.Context, argv []string) *exec.Cmd {
 func (h *Host) scratch() *os.File {
 	h.t.Helper()
 	file, err := os.CreateTemp(h.t.TempDir(), "")
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	return file
 }
 

@@ -101,10 +101,3 @@ func WaitFor(t testing.TB, what string, ready func() bool) {
 		}
 	}
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func TestTunnel(t *testing.T) {
@@ -49,7 +50,7 @@ func TestCensors(t *testing.T) {
 	var server net.PacketConn
 	var err error
 	lab.Server.Do(func() { server, err = net.ListenPacket("udp", ":4000") })
-	check(t, err)
+	testenv.Check(t, err)
 	defer server.Close()
 	lab.Client.FirstPing(Server4, patience) // resolves the neighbours
 	for _, c := range []struct {
@@ -63,7 +64,7 @@ func TestCensors(t *testing.T) {
 		lab.Censor(c.censor)
 		var client net.Conn
 		lab.Client.Do(func() { client, err = net.Dial("udp", Server4+":4000") })
-		check(t, err)
+		testenv.Check(t, err)
 		defer client.Close()
 		for range 3 {
 			_, _ = client.Write(make([]byte, 148))

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/net/icmp"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 const pingInterval = 20 * time.Millisecond
@@ -61,7 +63,7 @@ func (h *Host) ping(addr string) (replies <-chan time.Time, stop func()) {
 	var conn *net.IPConn
 	var err error
 	h.Do(func() { conn, err = net.ListenIP(network, nil) })
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	id := (os.Getpid() ^ time.Now().Nanosecond()) & 0xffff
 	times, done := make(chan time.Time, 60000), make(chan struct{})
 	go func() {

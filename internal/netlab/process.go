@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // A Process is a program that runs in the background.
@@ -27,7 +29,7 @@ func (h *Host) Spawn(argv ...string) *Process {
 	p := &Process{t: h.t, cmd: h.command(context.Background(), argv), log: h.scratch(), done: make(chan struct{})}
 	defer p.log.Close()
 	p.cmd.Stdout, p.cmd.Stderr = p.log, p.log
-	check(h.t, p.cmd.Start())
+	testenv.Check(h.t, p.cmd.Start())
 	go func() {
 		p.err = p.cmd.Wait()
 		close(p.done)

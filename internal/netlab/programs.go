@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // binariesVariable names a folder that holds "wgmux" and "wireguard-go", for a
@@ -39,12 +41,12 @@ func install(t testing.TB, name string, built func() ([]byte, error)) string {
 		return filepath.Join(dir, name)
 	}
 	program, err := built()
-	check(t, err)
+	testenv.Check(t, err)
 	path := filepath.Join(t.TempDir(), name)
 	// A child forked meanwhile would hold the file open: "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	check(t, os.WriteFile(path, program, 0o755))
+	testenv.Check(t, os.WriteFile(path, program, 0o755))
 	return path
 }
 

@@ -3,6 +3,8 @@ package netlab
 import (
 	"net"
 	"testing"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // A Recorder sees IP packets as they are handed to a device, which is after
@@ -34,14 +36,14 @@ func (h *Host) RecordDevice(name string) *Recorder {
 	var device *net.Interface
 	var err error
 	h.Do(func() { device, err = net.InterfaceByName(name) })
-	check(h.t, err)
+	testenv.Check(h.t, err)
 	return h.record(func(index int, _ bool) bool { return index == device.Index })
 }
 
 func (h *Host) record(wanted func(int, bool) bool) *Recorder {
 	h.t.Helper()
 	r := &Recorder{t: h.t, wanted: wanted}
-	h.Do(func() { check(h.t, r.open()) })
+	h.Do(func() { testenv.Check(h.t, r.open()) })
 	return r
 }
 
@@ -50,6 +52,6 @@ func (h *Host) record(wanted func(int, bool) bool) *Recorder {
 func (r *Recorder) Take() []Packet {
 	r.t.Helper()
 	packets, err := r.drain()
-	check(r.t, err)
+	testenv.Check(r.t, err)
 	return packets
 }

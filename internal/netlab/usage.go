@@ -6,18 +6,20 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // CPU returns the processor time that p's present threads have used.
 func (p *Process) CPU() (sum time.Duration) {
 	p.t.Helper()
 	files, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID()))
-	check(p.t, err)
+	testenv.Check(p.t, err)
 	for _, file := range files {
 		var used time.Duration
 		if text, err := os.ReadFile(file); err == nil { // or the thread has ended
 			_, err = fmt.Sscan(string(text), &used)
-			check(p.t, err)
+			testenv.Check(p.t, err)
 		}
 		sum += used
 	}
@@ -33,9 +35,9 @@ func (p *Process) PrivateMiB() float64 { return p.memory("RssAnon:") }
 func (p *Process) memory(field string) (size float64) {
 	p.t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	check(p.t, err)
+	testenv.Check(p.t, err)
 	_, rest, _ := strings.Cut(string(status), field)
 	_, err = fmt.Sscan(rest, &size)
-	check(p.t, err)
+	testenv.Check(p.t, err)
 	return size / 1024
 }

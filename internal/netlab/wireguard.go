@@ -72,7 +72,7 @@ func (h *Host) ConfigFile(o TunnelOptions) string {
 	}
 	text := h.config(o, extra)
 	path := filepath.Join(h.t.TempDir(), h.Tunnel+".conf")
-	check(h.t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Check(h.t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -125,6 +125,6 @@ func (h *Host) controlSocket() string { return "/var/run/wireguard/" + h.Tunnel 
 func newKeys(t testing.TB) (private, public string) {
 	t.Helper()
 	key, err := ecdh.X25519().GenerateKey(rand.Reader)
-	check(t, err)
+	testenv.Check(t, err)
 	return base64.StdEncoding.EncodeToString(key.Bytes()), base64.StdEncoding.EncodeToString(key.PublicKey().Bytes())
 }

@@ -13,13 +13,14 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/censor"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/transport/ss"
 )
 
 func TestModuleOutlastsABlockAndARestart(t *testing.T) {
 	r := newRig(t)
-	r.publish([]offer{r.serveModule(1)}, must(reverse()))
+	r.publish([]offer{r.serveModule(1)}, testenv.Must(reverse()))
 	r.start()
 	r.expect("mod accepted")
 	r.censor.Set(censor.Everything)
@@ -33,7 +34,7 @@ func TestModuleOutlastsABlockAndARestart(t *testing.T) {
 
 func TestNativeOfferComesAndGoes(t *testing.T) {
 	r := newRig(t)
-	address := r.serve(must(ss.Listen("127.0.0.1:0", ss.Options{Method: "aes-128-gcm", Password: private})))
+	address := r.serve(testenv.Must(ss.Listen("127.0.0.1:0", ss.Options{Method: "aes-128-gcm", Password: private})))
 	// Without a host, and under the name of the user's own candidate.
 	r.publish([]offer{{Name: "veil", URL: "ss://aes-128-gcm:" + private + "@" + strings.TrimPrefix(address, "127.0.0.1")}})
 	r.start()
@@ -44,8 +45,8 @@ func TestNativeOfferComesAndGoes(t *testing.T) {
 		t.Errorf("on %q", got)
 	}
 	r.awaitStored(1)
-	check(t, filepath.WalkDir(filepath.Join(r.options.StateDir, storeFolder), func(path string, entry fs.DirEntry, err error) error {
-		if mode := must(entry.Info()).Mode(); mode.Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+	testenv.Check(t, filepath.WalkDir(filepath.Join(r.options.StateDir, storeFolder), func(path string, entry fs.DirEntry, err error) error {
+		if mode := testenv.Must(entry.Info()).Mode(); mode.Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 			t.Errorf("%s has mode %v", path, mode)
 		}
 		return err
@@ -58,7 +59,7 @@ func TestNativeOfferComesAndGoes(t *testing.T) {
 func TestOldOfferCarriesItsSuccessor(t *testing.T) {
 	r := newRig(t)
 	r.options.StateDir = ""
-	r.publish([]offer{{Name: "old", URL: "lwo2://" + r.serve(must(lwo.ListenV2("127.0.0.1:0", r.serverID.Key)))}})
+	r.publish([]offer{{Name: "old", URL: "lwo2://" + r.serve(testenv.Must(lwo.ListenV2("127.0.0.1:0", r.serverID.Key)))}})
 	r.start()
 	r.expect("old accepted")
 	r.censor.Set(censor.Everything)
@@ -66,14 +67,14 @@ func TestOldOfferCarriesItsSuccessor(t *testing.T) {
 	next := []offer{r.serveModule(1)}
 	r.publish(next) // without its module, so the first try fails
 	r.expect("old accepted", "mod fetching: no longer has it")
-	r.publish(next, must(reverse()))
+	r.publish(next, testenv.Must(reverse()))
 	r.expect("mod accepted")
 	r.echo()
 }
 
 func TestNoRollback(t *testing.T) {
 	r := newRig(t)
-	code, second := must(reverse()), newSigner()
+	code, second := testenv.Must(reverse()), newSigner()
 	r.env.Modules.Trust = append(r.env.Modules.Trust, second.trust)
 	v2 := r.serveModule(2)
 	v1 := r.offer("mod", v2.URL, code, 1)
@@ -102,16 +103,16 @@ func TestNoRollback(t *testing.T) {
 
 	r.stop()
 	r.publish([]offer{v1}, code)
-	if !must(Remove(r.options.StateDir, "v3", false)) || must(Remove(r.options.StateDir, "mod", false)) {
+	if !testenv.Must(Remove(r.options.StateDir, "v3", false)) || testenv.Must(Remove(r.options.StateDir, "mod", false)) {
 		t.Error("Remove did not find the offer just once")
 	}
-	if got, want := must(List(r.options.StateDir)), []Item{{Module: "mod", Version: 3, Signer: r.trust.ID()}}; !slices.Equal(got, want) {
+	if got, want := testenv.Must(List(r.options.StateDir)), []Item{{Module: "mod", Version: 3, Signer: r.trust.ID()}}; !slices.Equal(got, want) {
 		t.Errorf("listed %v, want %v", got, want)
 	}
 	r.start()
 	r.expect("mod refused: older than version 3")
 	r.stop()
-	must(Remove(r.options.StateDir, "mod", true))
+	testenv.Must(Remove(r.options.StateDir, "mod", true))
 	r.start()
 	r.expect("mod accepted")
 }
@@ -152,7 +153,7 @@ func TestLargeOverheadWaits(t *testing.T) {
 func TestStoreIsCheckedAgain(t *testing.T) {
 	r := newRig(t)
 	r.options.Hosts = []string{"127.0.0.2"}
-	r.publish([]offer{r.serveModule(1), {Name: "far", URL: "lwo2://127.0.0.2:1"}}, must(reverse()))
+	r.publish([]offer{r.serveModule(1), {Name: "far", URL: "lwo2://127.0.0.2:1"}}, testenv.Must(reverse()))
 	r.start()
 	r.awaitStored(2)
 	r.options.Hosts, r.env.Modules.Trust[0] = nil, newSigner().trust
@@ -167,7 +168,7 @@ func TestDamageIsMended(t *testing.T) {
 	r := newRig(t)
 	o := r.serveModule(1)
 	offers := []offer{{Name: "native", URL: "lwo2://:1"}, o}
-	r.publish(offers, must(reverse()))
+	r.publish(offers, testenv.Must(reverse()))
 	r.start()
 	r.awaitStored(2)
 	module, record := r.store().path(moduleFile(o.Module)), r.store().path(recordFile(o.Name))
@@ -177,13 +178,13 @@ func TestDamageIsMended(t *testing.T) {
 		func() error { os.Remove(record); return os.MkdirAll(filepath.Join(record, "x"), 0o700) },
 	} {
 		r.stop()
-		check(t, damage())
+		testenv.Check(t, damage())
 		junk := r.store().path("left" + tempSuffix)
-		check(t, os.WriteFile(junk, nil, 0o600))
+		testenv.Check(t, os.WriteFile(junk, nil, 0o600))
 		r.relay.Publish([]byte("junk")) // so that only the store speaks
 		r.start()
 		r.await("the sound offer", func() bool { return len(r.client.Candidates()) == 2 })
-		r.publish(offers, must(reverse()))
+		r.publish(offers, testenv.Must(reverse()))
 		r.expect("native accepted", "mod accepted")
 		r.awaitStored(2)
 		r.await("a sweep", func() bool { _, err := os.Stat(junk); return err != nil })
@@ -193,12 +194,12 @@ func TestDamageIsMended(t *testing.T) {
 func TestSavingIsTriedAgain(t *testing.T) {
 	r := newRig(t)
 	obstacle := filepath.Join(r.options.StateDir, storeFolder)
-	check(t, os.WriteFile(obstacle, nil, 0o600))
-	r.publish([]offer{r.serveModule(1)}, must(reverse()))
+	testenv.Check(t, os.WriteFile(obstacle, nil, 0o600))
+	r.publish([]offer{r.serveModule(1)}, testenv.Must(reverse()))
 	r.start()
 	r.expect("mod accepted")
 	r.awaitLog("in use, but not stored")
-	check(t, os.Remove(obstacle))
+	testenv.Check(t, os.Remove(obstacle))
 	r.awaitStored(1)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -16,13 +17,13 @@ import (
 
 func TestStoredOffersSetNoCandidateBack(t *testing.T) {
 	env, dir := testEnv(newSigner()), t.TempDir()
-	check(t, storeFor(dir, env.ServerKey).save(offer{Name: "stored", URL: "lwo2://:9"}, 0, version{}, nil))
+	testenv.Check(t, storeFor(dir, env.ServerKey).save(offer{Name: "stored", URL: "lwo2://:9"}, 0, version{}, nil))
 	synctest.Test(t, func(t *testing.T) {
 		o, dialled := Options{StateDir: dir}, make(chan time.Time, 99)
 		for i := range 6 {
 			o.Via = append(o.Via, fmt.Sprint("lwo2://127.0.0.1:", i+1))
 		}
-		o.Own = must(env.Candidates(o.Via))
+		o.Own = testenv.Must(env.Candidates(o.Via))
 		for i := range o.Own {
 			o.Own[i].Dial = func(ctx context.Context, _ transport.Dialer) (transport.ObfuscatedTransport, error) {
 				dialled <- time.Now()
@@ -30,14 +31,14 @@ func TestStoredOffersSetNoCandidateBack(t *testing.T) {
 				return nil, ctx.Err()
 			}
 		}
-		c := must(NewClient(env, o))
+		c := testenv.Must(NewClient(env, o))
 		defer c.Close()
-		mux := must(multiplexer.New(o.Own, multiplexer.Options{ClientKey: env.ClientKeys[0]}))
+		mux := testenv.Must(multiplexer.New(o.Own, multiplexer.Options{ClientKey: env.ClientKeys[0]}))
 		defer mux.Close()
 		c.Attach(mux)
 		initiation, start := make([]byte, wire.InitiationSize), time.Now()
 		initiation[0] = 1
-		check(t, mux.Send([][]byte{initiation}))
+		testenv.Check(t, mux.Send([][]byte{initiation}))
 		time.Sleep(700 * time.Millisecond) // as if compiling
 		c.Start()
 		for i := range o.Own {

@@ -15,6 +15,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
@@ -32,7 +33,7 @@ func testClient(s signer) *Client {
 	env, via := testEnv(s), []string{
 		"veil://192.0.2.1:1?dev=eth1", "wss://Relay.example?sni=front.example", "lwo2://192.0.2.9:1?control=off",
 	}
-	return must(NewClient(env, Options{Via: via, Own: must(env.Candidates(via)), Hosts: []string{"[2001:db8::1]", "spare.example"}}))
+	return testenv.Must(NewClient(env, Options{Via: via, Own: testenv.Must(env.Candidates(via)), Hosts: []string{"[2001:db8::1]", "spare.example"}}))
 }
 
 func wantError(t *testing.T, what string, err error, want string) {
@@ -54,8 +55,8 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 		"wss://:7?host=spare.example:7&token=" + private: "192.0.2.1:7 eth1",
 	} {
 		s, err := c.screen(offer{Name: "a", URL: url}, nil)
-		check(t, err)
-		if a := must(c.build(s, nil, nil)); a.candidate.Address+" "+a.candidate.Device != want {
+		testenv.Check(t, err)
+		if a := testenv.Must(c.build(s, nil, nil)); a.candidate.Address+" "+a.candidate.Device != want {
 			t.Errorf("%s leads to %s on %q, want %s", url, a.candidate.Address, a.candidate.Device, want)
 		}
 	}
@@ -92,7 +93,7 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 }
 
 func TestWhichModulesRun(t *testing.T) {
-	s, code := newSigner(), must(reverse())
+	s, code := newSigner(), testenv.Must(reverse())
 	c, good := testClient(s), s.offer("a", "wasm://:7", code, 1)
 	with := func(signature string) offer { return offer{"a", good.URL, good.Module, signature} }
 	for want, o := range map[string]offer{
@@ -119,12 +120,12 @@ func TestHistory(t *testing.T) {
 	ours, former := newSigner().trust, newSigner().trust
 	trust := []wasm.TrustKey{ours}
 	h := history{{name: "a", number: 99, signer: former.ID()}}
-	check(t, h.admit(version{name: "a", number: 1, signer: ours.ID()}, trust))
+	testenv.Check(t, h.admit(version{name: "a", number: 1, signer: ours.ID()}, trust))
 	for i := range maxVersions - 1 {
 		h.add(version{name: fmt.Sprint(i), number: 1, signer: ours.ID()})
 	}
 	wantError(t, "a new name", h.admit(version{name: "b", signer: ours.ID()}, trust), "the limit")
-	check(t, h.admit(version{name: "0", number: 2, signer: ours.ID()}, trust))
+	testenv.Check(t, h.admit(version{name: "0", number: 2, signer: ours.ID()}, trust))
 }
 
 func TestGather(t *testing.T) {
@@ -132,26 +133,26 @@ func TestGather(t *testing.T) {
 	write := func(name string, code []byte, version uint64) string {
 		path := filepath.Join(dir, name)
 		signature := []byte(s.offer("", "", code, version).Signature)
-		check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)))
+		testenv.Check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)))
 		return path
 	}
-	a, b := write("a", must(reverse()), 1), write("b", []byte("x"), 2)
+	a, b := write("a", testenv.Must(reverse()), 1), write("b", []byte("x"), 2)
 	listens := []string{
-		"wasm://:1?module=" + write("copy", must(reverse()), 1), "wasm://:2?module=" + b, "ss://aes-128-gcm:HU/S+H%23@:3",
+		"wasm://:1?module=" + write("copy", testenv.Must(reverse()), 1), "wasm://:2?module=" + b, "ss://aes-128-gcm:HU/S+H%23@:3",
 		"ws://127.0.0.1:8080/a%20b/HUSH", "wss://:4?cert=/c&key=/k", "lwo1://:5",
 	}
 	p, err := Gather(testEnv(s), []string{
 		"wasm://h:1?module=" + a + "#first", "ss://aes-128-gcm:HU/S+H%23@h:3", "wss://h/a%20b/HUSH", "lwo1://:5",
 	}, listens)
-	check(t, err)
+	testenv.Check(t, err)
 	if want := []string{"first", "ss://h:3", "wss://h:443", "lwo1://:5"}; !slices.Equal(p.Names, want) || len(p.Modules) != 1 {
 		t.Errorf("got %q, with %d modules", p.Names, len(p.Modules))
 	}
 	if strings.Contains(string(p.Catalogue), filepath.Base(dir)+string(filepath.Separator)+"a") {
 		t.Errorf("a path travels: %s", p.Catalogue)
 	}
-	for i, o := range must(parseCatalogue(p.Catalogue))[1:] { // what travels still means the same
-		if again := must(config.ParseOwnOffer(o.URL, listens)); again.URL != o.URL || again.Name != p.Names[i+1] {
+	for i, o := range testenv.Must(parseCatalogue(p.Catalogue))[1:] { // what travels still means the same
+		if again := testenv.Must(config.ParseOwnOffer(o.URL, listens)); again.URL != o.URL || again.Name != p.Names[i+1] {
 			t.Errorf("%s became %+v", o.URL, again)
 		}
 	}
@@ -176,7 +177,7 @@ func TestGather(t *testing.T) {
 func FuzzCatalogue(f *testing.F) {
 	s := newSigner()
 	c := testClient(s)
-	f.Add(must(json.Marshal(catalogue{formatVersion, []offer{s.offer("a", "wasm://192.0.2.1:7?k=v", nil, 1)}})))
+	f.Add(testenv.Must(json.Marshal(catalogue{formatVersion, []offer{s.offer("a", "wasm://192.0.2.1:7?k=v", nil, 1)}})))
 	f.Add([]byte(`{"version":1,"later":[],"offers":[{"name":"a","url":"wss://relay.example/p?sni=front.example&token=t"}]}`))
 	f.Add([]byte(`{"version":1,"offers":[{"name":"a","url":"ss://aes-128-gcm:p@:1"},{"name":"\u001b","url":""}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -184,7 +185,7 @@ func FuzzCatalogue(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := parseCatalogue(must(json.Marshal(catalogue{formatVersion, offers}))); err == nil && !slices.Equal(again, offers) {
+		if again, err := parseCatalogue(testenv.Must(json.Marshal(catalogue{formatVersion, offers}))); err == nil && !slices.Equal(again, offers) {
 			t.Errorf("%v became %v", offers, again)
 		}
 		for _, o := range offers {
@@ -206,7 +207,7 @@ func FuzzCatalogue(f *testing.F) {
 
 func FuzzStoredFile(f *testing.F) {
 	f.Add(version{"a", 1, "0123456789ABCDEF", digest{1}}.file())
-	f.Add(string(must(json.Marshal(record{formatVersion, 1, offer{Name: "a", Module: digest{1}}}))))
+	f.Add(string(testenv.Must(json.Marshal(record{formatVersion, 1, offer{Name: "a", Module: digest{1}}}))))
 	f.Fuzz(func(t *testing.T, text string) {
 		if v, ok := parseVersion(text); ok {
 			if again, _ := parseVersion(v.file()); again != v || filepath.Base(v.file()) != v.file() {
@@ -214,7 +215,7 @@ func FuzzStoredFile(f *testing.F) {
 			}
 		}
 		var r, again record
-		if decode([]byte(text), &r) == nil && (decode(must(json.Marshal(r)), &again) != nil || again != r) {
+		if decode([]byte(text), &r) == nil && (decode(testenv.Must(json.Marshal(r)), &again) != nil || again != r) {
 			t.Errorf("%v became %v", r, again)
 		}
 	})

@@ -3,7 +3,6 @@
 package offers
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/censor"
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/internal/wgtest"
@@ -55,20 +55,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type signer struct {
 	key   minisign.PrivateKey
 	trust wasm.TrustKey
@@ -76,28 +62,11 @@ type signer struct {
 
 func newSigner() signer {
 	public, key, err := minisign.GenerateKey(rand.Reader)
-	return signer{must(key, err), must(wasm.ParseTrustKey(public.String()))}
+	return signer{testenv.Must(key, err), testenv.Must(wasm.ParseTrustKey(public.String()))}
 }
 
 func (s signer) offer(name, url string, code []byte, version uint64) offer {
-	return offer{name, url, sha256.Sum256(code), string(must(modfile.Sign(code, s.key, "mod", version)))}
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+	return offer{name, url, sha256.Sum256(code), string(testenv.Must(modfile.Sign(code, s.key, "mod", version)))}
 }
 
 // A rig is a relay with veil behind a censor, and a client that knows only that.
@@ -107,7 +76,7 @@ type rig struct {
 	id, serverID wgtest.Identity
 	relay        *relay.Relay
 	censor       *censor.Censor
-	log          logBuffer
+	log          testenv.Log
 	linkMTU      atomic.Int32
 
 	env     config.Env // for the next start
@@ -122,7 +91,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{signer: newSigner(), t: t, id: wgtest.NewIdentity(2), serverID: wgtest.NewIdentity(1)}
 	server, address, err := wgtest.NewServer(r.serverID, r.id)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(server.Close)
 	r.env = config.Env{
 		ServerKey: r.serverID.Key, ClientKeys: []transport.Key{r.id.Key}, Secret: transport.Secret{1},
@@ -131,9 +100,9 @@ func newRig(t *testing.T) *rig {
 	}
 	r.relay = relay.New(transport.UDP(address), relay.Options{Secrets: []transport.Secret{r.env.Secret}})
 	t.Cleanup(func() { r.relay.Close() })
-	l := must(veil.Listen("127.0.0.1:0", r.env.Secret))
+	l := testenv.Must(veil.Listen("127.0.0.1:0", r.env.Secret))
 	r.serve(l)
-	r.censor = must(censor.New(l.Addr(), func([]byte, bool) bool { return false }))
+	r.censor = testenv.Must(censor.New(l.Addr(), func([]byte, bool) bool { return false }))
 	t.Cleanup(r.censor.Close)
 	r.options = Options{
 		Via: []string{"veil://" + r.censor.Addr() + "#veil"}, StateDir: t.TempDir(),
@@ -154,10 +123,10 @@ func (r *rig) serve(l transport.Listener) string {
 
 // serveModule returns an offer of a module that the relay listens with.
 func (r *rig) serveModule(version uint64) offer {
-	o := r.offer("mod", "", must(reverse()), version)
-	module := must(wasm.Compile("mod", must(reverse()), []byte(o.Signature), r.env.Modules))
+	o := r.offer("mod", "", testenv.Must(reverse()), version)
+	module := testenv.Must(wasm.Compile("mod", testenv.Must(reverse()), []byte(o.Signature), r.env.Modules))
 	r.t.Cleanup(func() { module.Close() })
-	o.URL = "wasm://" + r.serve(must(module.Listen("127.0.0.1:0", nil)))
+	o.URL = "wasm://" + r.serve(testenv.Must(module.Listen("127.0.0.1:0", nil)))
 	return o
 }
 
@@ -167,14 +136,14 @@ func (r *rig) store() store { return storeFor(r.options.StateDir, r.env.ServerKe
 func (r *rig) start() {
 	r.t.Helper()
 	r.stop()
-	r.options.Own = must(r.env.Candidates(r.options.Via))
-	r.client = must(NewClient(&r.env, r.options))
+	r.options.Own = testenv.Must(r.env.Candidates(r.options.Via))
+	r.client = testenv.Must(NewClient(&r.env, r.options))
 	r.client.Start()
-	r.mux = must(multiplexer.New(r.options.Own, multiplexer.Options{
+	r.mux = testenv.Must(multiplexer.New(r.options.Own, multiplexer.Options{
 		ClientKey: r.id.Key, Secret: r.env.Secret, OnCatalogue: r.client.OnCatalogue, Logger: r.env.Logger,
 	}))
 	r.client.Attach(r.mux)
-	r.host = must(wgtest.NewClient(r.id, r.serverID, r.mux, 1280))
+	r.host = testenv.Must(wgtest.NewClient(r.id, r.serverID, r.mux, 1280))
 	r.echo()
 }
 
@@ -195,12 +164,12 @@ func (r *rig) echo() {
 	r.t.Helper()
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
-	check(r.t, r.host.Echo(ctx, r.serverID, 10_000))
+	testenv.Check(r.t, r.host.Echo(ctx, r.serverID, 10_000))
 }
 
 // publish takes any offers, as a hostile relay would.
 func (r *rig) publish(offers []offer, modules ...[]byte) {
-	r.relay.Publish(must(json.Marshal(catalogue{formatVersion, offers})), modules...)
+	r.relay.Publish(testenv.Must(json.Marshal(catalogue{formatVersion, offers})), modules...)
 }
 
 func (r *rig) await(what string, ready func() bool) {

@@ -20,23 +20,16 @@ import (
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func plain(conn net.Conn) *Conn {
 	s := NewSocket(conn)
 	return New(s, s)
 }
 
 func tcpPair(t *testing.T) (near *Conn, far net.Conn) {
-	l := must(ListenTCP("127.0.0.1:0"))
+	l := testenv.Must(ListenTCP("127.0.0.1:0"))
 	defer l.Close()
-	near = plain(must(net.Dial("tcp", l.Addr().String())))
-	far = must(l.Accept())
+	near = plain(testenv.Must(net.Dial("tcp", l.Addr().String())))
+	far = testenv.Must(l.Accept())
 	t.Cleanup(func() {
 		near.Close()
 		far.Close()
@@ -65,7 +58,7 @@ func TestBatchIsOneWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 	buf := make([]byte, 100)
-	if got := string(buf[:must(far.Read(buf))]); got != "\x00\x02ab\x00\x01c" || c.Dropped() != 1 {
+	if got := string(buf[:testenv.Must(far.Read(buf))]); got != "\x00\x02ab\x00\x01c" || c.Dropped() != 1 {
 		t.Errorf("got %q and %d drops, want two frames and the oversize packet counted", got, c.Dropped())
 	}
 }
@@ -128,8 +121,8 @@ func TestLayerSpeaksWithinLimits(t *testing.T) {
 	near, far := net.Pipe()
 	c := plain(near)
 	defer c.Close()
-	must(c.socket.Write([]byte("pong")))
-	must(io.ReadFull(far, make([]byte, 4)))
+	testenv.Must(c.socket.Write([]byte("pong")))
+	testenv.Must(io.ReadFull(far, make([]byte, 4)))
 	for range 4 * maxPending >> 10 {
 		if _, err := c.socket.Write(make([]byte, 1<<10)); err != nil {
 			return
@@ -142,8 +135,8 @@ func TestLimitHoldsWhileABatchWaits(t *testing.T) {
 	near, far := net.Pipe()
 	c := plain(near)
 	defer c.Close()
-	must(c.socket.Write([]byte("pong")))
-	must(far.Read(make([]byte, 1))) // the rest is stuck, and the batch waits behind it
+	testenv.Must(c.socket.Write([]byte("pong")))
+	testenv.Must(far.Read(make([]byte, 1))) // the rest is stuck, and the batch waits behind it
 	if err := c.Send([][]byte{{1}}); err != nil {
 		t.Fatal(err)
 	}
@@ -172,7 +165,7 @@ func TestSendDoesNotAllocate(t *testing.T) {
 	packets, buf := [][]byte{make([]byte, 500), make([]byte, 500)}, make([]byte, 1004)
 	if n := testing.AllocsPerRun(200, func() {
 		_ = near.Send(packets)
-		must(io.ReadFull(far, buf))
+		testenv.Must(io.ReadFull(far, buf))
 	}); n != 0 {
 		t.Errorf("%v allocations a batch", n)
 	}
@@ -193,14 +186,14 @@ func (e *exhausted) Accept() (net.Conn, error) {
 
 func TestAcceptOutlastsShortage(t *testing.T) {
 	var log strings.Builder
-	port := NewPort(&exhausted{Listener: must(ListenTCP("127.0.0.1:0"))}, slog.New(slog.NewTextHandler(&log, nil)))
+	port := NewPort(&exhausted{Listener: testenv.Must(ListenTCP("127.0.0.1:0"))}, slog.New(slog.NewTextHandler(&log, nil)))
 	defer port.Shutdown()
 	var clients []net.Conn
 	for range 2 {
-		client := must(net.Dial("tcp", port.Addr().String()))
+		client := testenv.Must(net.Dial("tcp", port.Addr().String()))
 		defer client.Close()
 		clients = append(clients, client)
-		must(port.Accept())
+		testenv.Must(port.Accept())
 	}
 	if _, err := clients[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the idle stranger did not give up its descriptor: %v", err)

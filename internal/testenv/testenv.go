@@ -1,4 +1,5 @@
-// Package testenv lets a test ask for what a plain Go installation lacks.
+// Package testenv lets a test ask for what a plain Go installation lacks, and
+// has the helpers that the tests of many packages need.
 package testenv
 
 import (

@@ -12,22 +12,16 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/tlsconf"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func handshake(server *tls.Config, name, ca, pin string) error {
 	config, err := tlsconf.Client(name, ca, pin)
 	if err != nil {
 		return err
 	}
-	l := must(tls.Listen("tcp", "127.0.0.1:0", server))
+	l := testenv.Must(tls.Listen("tcp", "127.0.0.1:0", server))
 	defer l.Close()
 	go func() {
 		if conn, err := l.Accept(); err == nil {
@@ -35,7 +29,7 @@ func handshake(server *tls.Config, name, ca, pin string) error {
 			conn.Close()
 		}
 	}()
-	conn := must(net.Dial("tcp", l.Addr().String()))
+	conn := testenv.Must(net.Dial("tcp", l.Addr().String()))
 	defer conn.Close()
 	return tlsconf.Explain(tls.Client(conn, config).Handshake())
 }
@@ -43,10 +37,10 @@ func handshake(server *tls.Config, name, ca, pin string) error {
 func TestVerification(t *testing.T) {
 	cert, other := testcert.New(t, "a.test"), testcert.New(t, "a.test")
 	// Anyone can append the pinned certificate to a chain.
-	chain := slices.Concat(must(os.ReadFile(cert.CertFile)), must(os.ReadFile(other.CertFile)))
+	chain := slices.Concat(testenv.Must(os.ReadFile(cert.CertFile)), testenv.Must(os.ReadFile(other.CertFile)))
 	chainFile := cert.CertFile + ".chain"
-	must(0, os.WriteFile(chainFile, chain, 0o600))
-	server := must(tlsconf.Server(chainFile, cert.KeyFile, nil))
+	testenv.Must(0, os.WriteFile(chainFile, chain, 0o600))
+	server := testenv.Must(tlsconf.Server(chainFile, cert.KeyFile, nil))
 	for _, c := range []struct{ what, name, ca, pin, want string }{
 		{"CA", "a.test", cert.CertFile, "", ""},
 		{"pin, with any name", "b.test", "", cert.Pin, ""},
@@ -70,8 +64,8 @@ func TestVerification(t *testing.T) {
 func TestRenewal(t *testing.T) {
 	old, next := testcert.New(t), testcert.New(t)
 	var log strings.Builder
-	server := must(tlsconf.Server(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&log, nil))))
-	cert, key := must(os.ReadFile(next.CertFile)), must(os.ReadFile(next.KeyFile))
+	server := testenv.Must(tlsconf.Server(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&log, nil))))
+	cert, key := testenv.Must(os.ReadFile(next.CertFile)), testenv.Must(os.ReadFile(next.KeyFile))
 	for _, step := range []struct {
 		what, file string
 		text       []byte
@@ -84,9 +78,9 @@ func TestRenewal(t *testing.T) {
 		{"both", old.CertFile, cert, next},
 		{"half a key", old.KeyFile, key[:100], next},
 	} {
-		must(0, os.WriteFile(step.file, step.text, 0o600))
+		testenv.Must(0, os.WriteFile(step.file, step.text, 0o600))
 		for range 2 {
-			if got := must(server.GetCertificate(nil)); !got.Leaf.Equal(step.want.Leaf) {
+			if got := testenv.Must(server.GetCertificate(nil)); !got.Leaf.Equal(step.want.Leaf) {
 				t.Errorf("wrong certificate after %s", step.what)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func split(s *splitter, p []byte, room int) (datagrams [][]byte) {
@@ -39,7 +41,7 @@ func TestShuffledFragmentsJoin(t *testing.T) {
 			room := 300 + random.IntN(1200)
 			for range 3 {
 				p := make([]byte, 1+random.IntN(maxPacketSize)>>random.IntN(8))
-				must(source.Read(p))
+				testenv.Must(source.Read(p))
 				want, datagrams = append(want, p), append(datagrams, split(s, p, room)...)
 			}
 			random.Shuffle(len(datagrams), func(a, b int) { datagrams[a], datagrams[b] = datagrams[b], datagrams[a] })

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // askGSO returns the control message that quic-go sends with ordinary packets.
@@ -17,7 +19,7 @@ func askGSO() []byte {
 	oob := make([]byte, unix.CmsgSpace(2))
 	header := unix.Cmsghdr{Level: unix.SOL_UDP, Type: unix.UDP_SEGMENT}
 	header.SetLen(unix.CmsgLen(2))
-	must(binary.Encode(oob, binary.NativeEndian, header))
+	testenv.Must(binary.Encode(oob, binary.NativeEndian, header))
 	binary.NativeEndian.PutUint16(oob[unix.CmsgLen(0):], maxPacket)
 	return oob
 }

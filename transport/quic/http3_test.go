@@ -21,14 +21,15 @@ import (
 
 	"github.com/wgmux/wgmux/internal/echotest"
 	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/tlsconf"
 	"github.com/wgmux/wgmux/internal/web"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
 func stockServer(t *testing.T, cert testcert.Cert, datagrams bool, handler http.HandlerFunc) string {
-	udp := must(net.ListenPacket("udp", "127.0.0.1:0"))
-	server := &http3.Server{TLSConfig: must(tlsconf.Server(cert.CertFile, cert.KeyFile, nil)), EnableDatagrams: datagrams, Handler: handler}
+	udp := testenv.Must(net.ListenPacket("udp", "127.0.0.1:0"))
+	server := &http3.Server{TLSConfig: testenv.Must(tlsconf.Server(cert.CertFile, cert.KeyFile, nil)), EnableDatagrams: datagrams, Handler: handler}
 	go func() { _ = server.Serve(udp) }()
 	t.Cleanup(func() {
 		server.Close()
@@ -57,9 +58,9 @@ func TestClientAgainstStockServer(t *testing.T) {
 			_ = stream.SendDatagram(datagram)
 		}
 	})
-	client := echotest.Dial(t, must(Candidate(address, Options{Target: "[2001:db8::1]:53", Host: "b.test", Pin: cert.Pin, Token: token})))
+	client := echotest.Dial(t, testenv.Must(Candidate(address, Options{Target: "[2001:db8::1]:53", Host: "b.test", Pin: cert.Pin, Token: token})))
 	client.Check(32, 3000)
-	must(0, client.Send([][]byte{[]byte("bye")}))
+	testenv.Must(0, client.Send([][]byte{[]byte("bye")}))
 	if err := client.End(); !strings.Contains(err.Error(), "closed the tunnel") {
 		t.Errorf("after the request ended: %v", err)
 	}
@@ -72,27 +73,27 @@ func TestClientAgainstStockServer(t *testing.T) {
 
 func TestListenerAgainstStockClient(t *testing.T) {
 	cert, site := testcert.New(t), t.TempDir()
-	must(0, os.WriteFile(filepath.Join(site, "index.html"), []byte("recipes"), 0o600))
-	address := echotest.Serve(t, must(Listen("127.0.0.1:0", ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile, Token: token, Site: site})))
-	config := must(tlsconf.Client("a.test", "", cert.Pin))
+	testenv.Must(0, os.WriteFile(filepath.Join(site, "index.html"), []byte("recipes"), 0o600))
+	address := echotest.Serve(t, testenv.Must(Listen("127.0.0.1:0", ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile, Token: token, Site: site})))
+	config := testenv.Must(tlsconf.Client("a.test", "", cert.Pin))
 	config.NextProtos = []string{http3.NextProtoH3}
-	conn := must(quicgo.DialAddr(t.Context(), address, config, &quicgo.Config{EnableDatagrams: true}))
+	conn := testenv.Must(quicgo.DialAddr(t.Context(), address, config, &quicgo.Config{EnableDatagrams: true}))
 	defer hangUp(conn)
 	client := (&http3.Transport{EnableDatagrams: true}).NewClientConn(conn)
 
-	page := must(client.RoundTrip(must(http.NewRequest(http.MethodGet, "https://a.test/", nil)))) //nolint:bodyclose // on the next line
+	page := testenv.Must(client.RoundTrip(testenv.Must(http.NewRequest(http.MethodGet, "https://a.test/", nil)))) //nolint:bodyclose // on the next line
 	defer page.Body.Close()
-	if body := must(io.ReadAll(page.Body)); string(body) != "recipes" {
+	if body := testenv.Must(io.ReadAll(page.Body)); string(body) != "recipes" {
 		t.Errorf("the site shows %q", body)
 	}
 
 	connect := func(path string, token web.Token) (*http3.RequestStream, string) {
-		stream := must(client.OpenRequestStream(t.Context()))
+		stream := testenv.Must(client.OpenRequestStream(t.Context()))
 		target := &url.URL{Scheme: "https", Host: "a.test", Path: path}
-		must(0, stream.SendRequestHeader(&http.Request{Method: http.MethodConnect, Proto: protocol, URL: target, Header: token.Header()}))
-		response := must(stream.ReadResponse()) //nolint:bodyclose // it ends with the connection
+		testenv.Must(0, stream.SendRequestHeader(&http.Request{Method: http.MethodConnect, Proto: protocol, URL: target, Header: token.Header()}))
+		response := testenv.Must(stream.ReadResponse()) //nolint:bodyclose // it ends with the connection
 		response.Header.Del("Date")
-		return stream, string(must(httputil.DumpResponse(response, response.StatusCode != http.StatusOK)))
+		return stream, string(testenv.Must(httputil.DumpResponse(response, response.StatusCode != http.StatusOK)))
 	}
 	const right = "/.well-known/masque/udp/192.0.2.1/53/"
 	_, wrongPath := connect("/other", token)
@@ -108,10 +109,10 @@ func TestListenerAgainstStockClient(t *testing.T) {
 	}
 
 	packet := transporttest.Data(1, 1, 64)
-	must(0, stream.SendDatagram(slices.Concat([]byte{9}, transporttest.Data(1, 2, 64)))) // an unknown context
-	must(0, stream.SendDatagram(slices.Concat([]byte{1, 0xab, 0xcd, 2, 2}, packet[40:])))
-	must(0, stream.SendDatagram(slices.Concat([]byte{1, 0xab, 0xcd, 1, 2}, packet[:40])))
-	if got := must(stream.ReceiveDatagram(t.Context())); !bytes.Equal(got, append([]byte{0}, packet...)) {
+	testenv.Must(0, stream.SendDatagram(slices.Concat([]byte{9}, transporttest.Data(1, 2, 64)))) // an unknown context
+	testenv.Must(0, stream.SendDatagram(slices.Concat([]byte{1, 0xab, 0xcd, 2, 2}, packet[40:])))
+	testenv.Must(0, stream.SendDatagram(slices.Concat([]byte{1, 0xab, 0xcd, 1, 2}, packet[:40])))
+	if got := testenv.Must(stream.ReceiveDatagram(t.Context())); !bytes.Equal(got, append([]byte{0}, packet...)) {
 		t.Errorf("got % x", got)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/wgmux/wgmux/internal/echotest"
 	"github.com/wgmux/wgmux/internal/lobby"
 	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -25,19 +26,12 @@ const token = "sesame"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func listen(address string, cert testcert.Cert) (transport.Listener, error) {
 	return Listen(address, ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile, Token: token})
 }
 
 func candidate(address string, cert testcert.Cert) transport.Candidate {
-	return must(Candidate(address, Options{Pin: cert.Pin, Token: token}))
+	return testenv.Must(Candidate(address, Options{Pin: cert.Pin, Token: token}))
 }
 
 // eventually only turns a hang into a failure.
@@ -60,10 +54,10 @@ func TestConformance(t *testing.T) {
 
 func TestFailedDials(t *testing.T) {
 	cert, other := testcert.New(t, "a.test"), testcert.New(t, "a.test")
-	l := must(listen("127.0.0.1:0", cert))
+	l := testenv.Must(listen("127.0.0.1:0", cert))
 	address := echotest.Serve(t, l)
 	check := func(o Options, want string) {
-		c := must(Candidate(address, o))
+		c := testenv.Must(Candidate(address, o))
 		_, err := c.Connect(t.Context(), nil)
 		if shown := fmt.Sprint(c.Name, err); err == nil || !strings.Contains(shown, want) || strings.Contains(shown, token) || errors.Is(err, net.ErrClosed) {
 			t.Errorf("got %q, want %q and no secret", shown, want)
@@ -84,15 +78,15 @@ func TestFailedDials(t *testing.T) {
 
 func TestTurnAndRenewal(t *testing.T) {
 	old, next := testcert.New(t), testcert.New(t, "a.test")
-	address := echotest.Serve(t, must(listen("127.0.0.1:0", old)))
+	address := echotest.Serve(t, testenv.Must(listen("127.0.0.1:0", old)))
 	old.Replace(t, next)
-	c := must(Candidate(address, Options{ServerName: "a.test", Pin: next.Pin, Token: token}))
+	c := testenv.Must(Candidate(address, Options{ServerName: "a.test", Pin: next.Pin, Token: token}))
 	d := c.Dialer(netip.MustParseAddrPort(address), nil)
 	var turns []string
 	d.Turn = func(_ context.Context, name string) (func(), error) {
 		return func() { turns = append(turns, name) }, nil
 	}
-	echotest.Adopt(t, must(c.Dial(t.Context(), d))).Check(32)
+	echotest.Adopt(t, testenv.Must(c.Dial(t.Context(), d))).Check(32)
 	if len(turns) != 1 || turns[0] != "a.test" {
 		t.Errorf("finished turns: %q", turns)
 	}
@@ -101,9 +95,9 @@ func TestTurnAndRenewal(t *testing.T) {
 // narrow forwards one client to server, as a path that silently drops
 // datagrams of more than limit bytes.
 func narrow(t *testing.T, server string, limit int) string {
-	front := must(net.ListenPacket("udp", "127.0.0.1:0"))
+	front := testenv.Must(net.ListenPacket("udp", "127.0.0.1:0"))
 	t.Cleanup(func() { front.Close() })
-	back := must(net.ResolveUDPAddr("udp", server))
+	back := testenv.Must(net.ResolveUDPAddr("udp", server))
 	go func() {
 		var client net.Addr
 		for buf := make([]byte, 2048); ; {
@@ -125,7 +119,7 @@ func narrow(t *testing.T, server string, limit int) string {
 
 func TestSmallestPath(t *testing.T) {
 	cert := testcert.New(t)
-	address := narrow(t, echotest.Serve(t, must(listen("127.0.0.1:0", cert))), 1280-ipv6Headers)
+	address := narrow(t, echotest.Serve(t, testenv.Must(listen("127.0.0.1:0", cert))), 1280-ipv6Headers)
 	client := echotest.Dial(t, candidate(address, cert))
 	for size := 1180; size < 1200; size++ { // around the largest that is not split
 		client.Check(size)
@@ -136,7 +130,7 @@ func TestSmallestPath(t *testing.T) {
 func TestFullSizePacketsAreNotSplit(t *testing.T) {
 	cert := testcert.New(t)
 	for _, pathMTU := range []int{1280, 1400, 1492, 1500} {
-		l := must(listen("127.0.0.1:0", cert))
+		l := testenv.Must(listen("127.0.0.1:0", cert))
 		defer l.Close()
 		var server atomic.Pointer[tunnel]
 		go func() {
@@ -148,7 +142,7 @@ func TestFullSizePacketsAreNotSplit(t *testing.T) {
 		c := candidate(narrow(t, l.Addr().String(), pathMTU-ipv4Headers), cert)
 		d := c.Dialer(netip.MustParseAddrPort(c.Address), nil)
 		d.PathMTU = pathMTU
-		client := must(c.Dial(t.Context(), d)).(*path)
+		client := testenv.Must(c.Dial(t.Context(), d)).(*path)
 		defer client.Close()
 		// A host name stands for IPv6, whose MTU must fit too.
 		size := max(c.MTU(pathMTU), candidate("a.test:443", cert).MTU(pathMTU)) + wire.KeepaliveSize + datagramOverhead
@@ -156,7 +150,7 @@ func TestFullSizePacketsAreNotSplit(t *testing.T) {
 			t.Errorf("a stated path of %d starts with room for %d bytes, not %d", pathMTU, client.room(), size)
 		}
 		eventually(t, fmt.Sprint("both ends discover a path of ", pathMTU), func() bool {
-			must(0, client.Send([][]byte{transporttest.Data(1, 1, 32)}))
+			testenv.Must(0, client.Send([][]byte{transporttest.Data(1, 1, 32)}))
 			back := server.Load()
 			return back != nil && back.Send([][]byte{transporttest.Data(1, 1, 32)}) == nil && min(back.room(), client.room()) >= size
 		})
@@ -165,7 +159,7 @@ func TestFullSizePacketsAreNotSplit(t *testing.T) {
 
 func TestStoppedListenerIsNoticed(t *testing.T) {
 	cert := testcert.New(t)
-	l := must(listen("127.0.0.1:0", cert))
+	l := testenv.Must(listen("127.0.0.1:0", cert))
 	client := echotest.Dial(t, candidate(echotest.Serve(t, l), cert))
 	l.Close()
 	if err := client.End(); errors.Is(err, net.ErrClosed) || !strings.Contains(err.Error(), "closed the connection") {
@@ -175,16 +169,16 @@ func TestStoppedListenerIsNoticed(t *testing.T) {
 
 func TestCrashedListenerIsNoticed(t *testing.T) {
 	cert := testcert.New(t)
-	l := must(listen("127.0.0.1:0", cert))
+	l := testenv.Must(listen("127.0.0.1:0", cert))
 	address := echotest.Serve(t, l)
 	client := echotest.Dial(t, candidate(address, cert))
 	client.Check(32)
 	l.(*listener).socket.Close() // with no goodbye
 	for range 5 {                // ICMP errors alone do not end the path
-		must(0, client.Send([][]byte{transporttest.Data(1, 1, 32)}))
+		testenv.Must(0, client.Send([][]byte{transporttest.Data(1, 1, 32)}))
 		time.Sleep(time.Millisecond)
 	}
-	echotest.Serve(t, must(listen(address, cert)))
+	echotest.Serve(t, testenv.Must(listen(address, cert)))
 	eventually(t, "Send fails", func() bool { return client.Send([][]byte{transporttest.Data(1, 1, 32)}) != nil })
 	if err := client.End(); !strings.Contains(err.Error(), "restart") {
 		t.Errorf("got %v", err)
@@ -193,7 +187,7 @@ func TestCrashedListenerIsNoticed(t *testing.T) {
 
 func TestStrangersLockNobodyOut(t *testing.T) {
 	cert := testcert.New(t)
-	l := must(listen("127.0.0.1:0", cert)).(*listener)
+	l := testenv.Must(listen("127.0.0.1:0", cert)).(*listener)
 	c := candidate(echotest.Serve(t, l), cert)
 	early, oldest := echotest.Dial(t, c), echotest.Dial(t, c)
 	early.Check(32, 32) // the second finds it accepted

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"golang.org/x/net/ipv4"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func TestRunsAreReadAsPackets(t *testing.T) {
-	server := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	server := testenv.Must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	defer server.Close()
-	client := must(net.DialUDP("udp", nil, server.LocalAddr().(*net.UDPAddr)))
+	client := testenv.Must(net.DialUDP("udp", nil, server.LocalAddr().(*net.UDPAddr)))
 	defer client.Close()
 	_ = server.SetReadDeadline(time.Now().Add(30 * time.Second))
 	read, messages := scatter(server), make([]ipv4.Message, 2)
@@ -37,7 +39,7 @@ func TestRunsAreReadAsPackets(t *testing.T) {
 		}
 		var got []string
 		for len(got) < len(c.want) {
-			for _, m := range messages[:must(read(messages, 0))] {
+			for _, m := range messages[:testenv.Must(read(messages, 0))] {
 				if got = append(got, string(m.Buffers[0][:m.N])); m.Addr.String() != client.LocalAddr().String() {
 					t.Errorf("from %v", m.Addr)
 				}

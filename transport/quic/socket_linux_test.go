@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	quicgo "github.com/quic-go/quic-go"
+
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 // A stingy socket is on a system that allows no larger read buffer.
@@ -17,7 +19,7 @@ type stingy struct{ *quietSocket }
 func (stingy) SetReadBuffer(int) error { return nil }
 
 func TestSmallBuffersWork(t *testing.T) {
-	udp := must(net.ListenPacket("udp", "127.0.0.1:0"))
+	udp := testenv.Must(net.ListenPacket("udp", "127.0.0.1:0"))
 	defer udp.Close()
 	quic := quicgo.Transport{Conn: stingy{&quietSocket{UDPConn: udp.(*net.UDPConn)}}}
 	defer quic.Close()

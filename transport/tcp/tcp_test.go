@@ -15,6 +15,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/echotest"
 	"github.com/wgmux/wgmux/internal/lobby"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -22,15 +23,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func dial(t *testing.T, address string) net.Conn {
-	conn := must(net.Dial("tcp", address))
+	conn := testenv.Must(net.Dial("tcp", address))
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
 	return conn
@@ -41,15 +35,15 @@ func TestConformance(t *testing.T) {
 }
 
 func TestClientBytes(t *testing.T) {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer l.Close()
 	client := echotest.Dial(t, tcp.Candidate(l.Addr().String()))
-	server := must(l.Accept())
+	server := testenv.Must(l.Accept())
 	long := bytes.Repeat([]byte{7}, 0x0102)
-	must(0, client.Send([][]byte{{1, 2, 3}, bytes.Clone(long)}))
+	testenv.Must(0, client.Send([][]byte{{1, 2, 3}, bytes.Clone(long)}))
 	want := slices.Concat([]byte{0, 3, 1, 2, 3, 1, 2}, long)
 	got := make([]byte, len(want))
-	if must(io.ReadFull(server, got)); !bytes.Equal(got, want) {
+	if testenv.Must(io.ReadFull(server, got)); !bytes.Equal(got, want) {
 		t.Errorf("got % x", got)
 	}
 	server.Close()
@@ -61,17 +55,17 @@ func TestClientBytes(t *testing.T) {
 // Junk of any length meets neither an answer nor a close: the same connection
 // is still served afterwards.
 func TestListenerBytesAfterJunk(t *testing.T) {
-	conn := dial(t, echotest.Serve(t, must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{}))))
+	conn := dial(t, echotest.Serve(t, testenv.Must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{}))))
 	random := rand.NewChaCha8([32]byte{})
 	for _, size := range []int{0, 1, 48, 700, 0xffff} {
 		junk := make([]byte, size)
-		must(random.Read(junk))
-		must(conn.Write(append([]byte{byte(size >> 8), byte(size)}, junk...)))
+		testenv.Must(random.Read(junk))
+		testenv.Must(conn.Write(append([]byte{byte(size >> 8), byte(size)}, junk...)))
 	}
 	want := append([]byte{0, 148}, transporttest.Initiation(1, transport.Key{})...)
 	got := make([]byte, len(want))
 	for n := 0; n == 0; { // the first may share a batch with the junk
-		must(conn.Write(want))
+		testenv.Must(conn.Write(want))
 		_ = conn.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
 		n, _ = io.ReadFull(conn, got)
 	}
@@ -81,7 +75,7 @@ func TestListenerBytesAfterJunk(t *testing.T) {
 }
 
 func TestStrangersLockNobodyOut(t *testing.T) {
-	address := echotest.Serve(t, must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{})))
+	address := echotest.Serve(t, testenv.Must(tcp.Listen("127.0.0.1:0", tcp.ListenOptions{})))
 	early := echotest.Dial(t, tcp.Candidate(address))
 	early.Check(32, 32) // the second finds it accepted
 	oldest := dial(t, address)

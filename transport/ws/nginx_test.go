@@ -47,7 +47,7 @@ http {
 `
 
 func freeAddresses() (a, b string) {
-	first, second := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	first, second := testenv.Must(net.Listen("tcp", "127.0.0.1:0")), testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer first.Close()
 	defer second.Close()
 	return first.Addr().String(), second.Addr().String()
@@ -57,10 +57,10 @@ func startNginx(t *testing.T, protocol, relay string, cert testcert.Cert) (secur
 	program, dir := testenv.Program(t, "nginx"), t.TempDir()
 	secure, plain = freeAddresses()
 	config := strings.NewReplacer("SECURE", secure, "PLAIN", plain, "RELAY", relay, "PROTOCOL", protocol, "CERT", cert.CertFile, "KEY", cert.KeyFile)
-	must(0, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config.Replace(nginxConfig)), 0o600))
+	testenv.Must(0, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config.Replace(nginxConfig)), 0o600))
 	nginx := exec.CommandContext(t.Context(), program, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 	nginx.Stderr = t.Output()
-	must(0, nginx.Start())
+	testenv.Must(0, nginx.Start())
 	t.Cleanup(func() { _ = nginx.Wait() })
 	for range 3000 {
 		if _, err := os.Stat(filepath.Join(dir, "nginx.pid")); err == nil { // written after the ports are open
@@ -76,15 +76,15 @@ func TestThroughNginx(t *testing.T) {
 	for _, protocol := range []string{"TLSv1.2", "TLSv1.3"} {
 		t.Run(protocol, func(t *testing.T) {
 			cert := testcert.New(t, "front.test")
-			relay := must(ws.Listen("127.0.0.1:0", ws.ListenOptions{Path: "/tunnel", Token: token, NoTLS: true}))
+			relay := testenv.Must(ws.Listen("127.0.0.1:0", ws.ListenOptions{Path: "/tunnel", Token: token, NoTLS: true}))
 			secure, plain := startNginx(t, protocol, echotest.Serve(t, relay), cert)
 			right := ws.Options{Path: "/tunnel", Token: token, Host: "inner.test", ServerName: "front.test", CAFile: cert.CertFile}
-			client := echotest.Dial(t, must(ws.Candidate(secure, right)))
+			client := echotest.Dial(t, testenv.Must(ws.Candidate(secure, right)))
 			client.Check(32, 1452, 0xffff)
-			echotest.Dial(t, must(ws.Candidate(plain, ws.Options{Path: "/tunnel", Token: token, Host: "inner.test", NoTLS: true}))).Check(32, 1452, 0xffff)
+			echotest.Dial(t, testenv.Must(ws.Candidate(plain, ws.Options{Path: "/tunnel", Token: token, Host: "inner.test", NoTLS: true}))).Check(32, 1452, 0xffff)
 
 			refused := func(o ws.Options, want string) {
-				if _, err := must(ws.Candidate(secure, o)).Connect(t.Context(), nil); !strings.Contains(fmt.Sprint(err), want) {
+				if _, err := testenv.Must(ws.Candidate(secure, o)).Connect(t.Context(), nil); !strings.Contains(fmt.Sprint(err), want) {
 					t.Errorf("got %v, want %q", err, want)
 				}
 			}

@@ -27,6 +27,7 @@ import (
 	"github.com/wgmux/wgmux/internal/echotest"
 	"github.com/wgmux/wgmux/internal/lobby"
 	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/transport/ws"
@@ -36,19 +37,12 @@ const path, token = "/hidden path", "sesame"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func listenOptions(cert testcert.Cert) ws.ListenOptions {
 	return ws.ListenOptions{Path: path, Token: token, CertFile: cert.CertFile, KeyFile: cert.KeyFile, NoTLS: cert.CertFile == ""}
 }
 
 func serve(t *testing.T, o ws.ListenOptions) string {
-	return echotest.Serve(t, must(ws.Listen("127.0.0.1:0", o)))
+	return echotest.Serve(t, testenv.Must(ws.Listen("127.0.0.1:0", o)))
 }
 
 func TestConformance(t *testing.T) {
@@ -57,7 +51,7 @@ func TestConformance(t *testing.T) {
 			transporttest.Run(t, transporttest.Subject{
 				Listen: func(address string) (transport.Listener, error) { return ws.Listen(address, listenOptions(cert)) },
 				Candidate: func(address string) transport.Candidate {
-					return must(ws.Candidate(address, ws.Options{Path: path, Token: token, CAFile: cert.CertFile, NoTLS: name == "ws"}))
+					return testenv.Must(ws.Candidate(address, ws.Options{Path: path, Token: token, CAFile: cert.CertFile, NoTLS: name == "ws"}))
 				},
 			})
 		})
@@ -85,7 +79,7 @@ func TestFailedDials(t *testing.T) {
 		{redirect.Listener.Addr().String(), ws.Options{Path: path, Token: token, NoTLS: true}, "302 Found"},
 		{rude.Listener.Addr().String(), ws.Options{Path: path, Token: token, NoTLS: true}, "opening a WebSocket"},
 	} {
-		candidate := must(ws.Candidate(c.address, c.options))
+		candidate := testenv.Must(ws.Candidate(c.address, c.options))
 		_, err := candidate.Connect(t.Context(), nil)
 		if shown := fmt.Sprint(candidate.Name, err); !strings.Contains(shown, c.want) || strings.Contains(shown, "hidden") || strings.Contains(shown, token) {
 			t.Errorf("got %q, want %q and no secret", shown, c.want)
@@ -109,9 +103,9 @@ func TestBadOptions(t *testing.T) {
 func TestRenewalKeepsConnections(t *testing.T) {
 	old, next := testcert.New(t), testcert.New(t)
 	address := serve(t, listenOptions(old))
-	before := echotest.Dial(t, must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: old.Pin})))
+	before := echotest.Dial(t, testenv.Must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: old.Pin})))
 	old.Replace(t, next)
-	echotest.Dial(t, must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: next.Pin}))).Check(32)
+	echotest.Dial(t, testenv.Must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: next.Pin}))).Check(32)
 	before.Check(32)
 }
 
@@ -128,7 +122,7 @@ func TestTurnCoversOnlyTheHandshake(t *testing.T) {
 	defer server.Close()
 	address := server.Listener.Addr().String()
 	pin := fmt.Sprintf("%x", sha256.Sum256(server.Certificate().Raw))
-	c := must(ws.Candidate(address, ws.Options{ServerName: "a.test", Pin: pin}))
+	c := testenv.Must(ws.Candidate(address, ws.Options{ServerName: "a.test", Pin: pin}))
 	d := c.Dialer(netip.MustParseAddrPort(address), nil)
 	d.Turn = func(_ context.Context, name string) (func(), error) { return func() { turn.Store(&name) }, nil }
 	if _, err := c.Dial(ctx, d); !errors.Is(err, context.Canceled) {
@@ -138,17 +132,17 @@ func TestTurnCoversOnlyTheHandshake(t *testing.T) {
 
 // answer returns a whole response, but for its date.
 func answer(address, path, token string, upgrade bool) string {
-	conn := must(net.Dial("tcp", address))
+	conn := testenv.Must(net.Dial("tcp", address))
 	defer conn.Close()
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: a.test\r\nAuthorization: Bearer %s\r\n", path, token)
 	if upgrade {
 		fmt.Fprint(conn, "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n")
 	}
 	fmt.Fprint(conn, "\r\n")
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // on the next line
+	response := testenv.Must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	response.Header.Del("Date")
-	return string(must(httputil.DumpResponse(response, response.StatusCode != http.StatusSwitchingProtocols)))
+	return string(testenv.Must(httputil.DumpResponse(response, response.StatusCode != http.StatusSwitchingProtocols)))
 }
 
 func TestStrangersGetOneAnswer(t *testing.T) {
@@ -180,19 +174,19 @@ func TestStrangersAreLimitedAndNotLogged(t *testing.T) {
 	o.Logger = slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	address := serve(t, o)
 
-	junk := must(net.Dial("tcp", address))
+	junk := testenv.Must(net.Dial("tcp", address))
 	defer junk.Close()
 	fmt.Fprint(junk, "not a TLS handshake")
 	_, _ = io.ReadAll(junk)
-	oldest := must(tls.Dial("tcp", address, &tls.Config{InsecureSkipVerify: true}))
+	oldest := testenv.Must(tls.Dial("tcp", address, &tls.Config{InsecureSkipVerify: true}))
 	defer oldest.Close()
 	for range lobby.Capacity {
-		defer must(net.Dial("tcp", address)).Close()
+		defer testenv.Must(net.Dial("tcp", address)).Close()
 	}
 	if _, err := oldest.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the oldest stranger: got %v, want EOF", err)
 	}
-	echotest.Dial(t, must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: cert.Pin}))).Check(32, 0xffff)
+	echotest.Dial(t, testenv.Must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: cert.Pin}))).Check(32, 0xffff)
 	if logged.Len() > 0 {
 		t.Errorf("logged %q", logged.String())
 	}
@@ -201,13 +195,13 @@ func TestStrangersAreLimitedAndNotLogged(t *testing.T) {
 func TestMessageFormat(t *testing.T) {
 	address := serve(t, ws.ListenOptions{NoTLS: true})
 	conn, _, err := websocket.Dial(t.Context(), "ws://"+address, nil) //nolint:bodyclose // Dial does
-	must(0, err)
+	testenv.Must(0, err)
 	defer func() { _ = conn.CloseNow() }()
 	frame := append([]byte{0, 32}, transporttest.Data(1, 1, 32)...)
 	batch := bytes.Repeat(frame, 3)
 	// A batch is one message, but a reader does not depend on that.
 	for _, message := range [][]byte{batch[:1], {}, batch[1:]} {
-		must(0, conn.Write(t.Context(), websocket.MessageBinary, message))
+		testenv.Must(0, conn.Write(t.Context(), websocket.MessageBinary, message))
 	}
 	if kind, got, err := conn.Read(t.Context()); kind != websocket.MessageBinary || !bytes.Equal(got, batch) {
 		t.Errorf("got %v % x, %v", kind, got, err)

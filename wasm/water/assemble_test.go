@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
@@ -84,7 +85,7 @@ func save(t testing.TB, code []byte) string {
 	return path
 }
 
-func loadAssembled(t testing.TB, changes bodies) (*Module, *log) {
+func loadAssembled(t testing.TB, changes bodies) (*Module, *testenv.Log) {
 	t.Helper()
 	return load(t, save(t, assemble(changes)))
 }

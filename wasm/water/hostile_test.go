@@ -69,8 +69,8 @@ func TestHostileModulesAreStopped(t *testing.T) {
 					t.Errorf("it delivered %d bytes and sent %d", delivered, sent)
 				}
 			}
-			if n := log.count("\n"); n > 25 || log.count("\x1b") > 0 || log.count("a module failed") != 1 {
-				t.Errorf("the log has %d lines:\n%s", n, &log.text)
+			if n := log.Count("\n"); n > 25 || log.Count("\x1b") > 0 || log.Count("a module failed") != 1 {
+				t.Errorf("the log has %d lines:\n%s", n, log)
 			}
 		})
 	}

@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -65,29 +66,12 @@ func eachPlain(t *testing.T, f func(t *testing.T, m *Module, config []byte)) {
 	t.Run("plain.wasm", func(t *testing.T) { f(t, theirs(t, "plain.wasm"), nil) })
 }
 
-func load(t testing.TB, path string) (*Module, *log) {
+func load(t testing.TB, path string) (*Module, *testenv.Log) {
 	t.Helper()
-	l := new(log)
+	l := new(testenv.Log)
 	m := must(Load(path, wasm.Options{AllowUnsigned: true, Logger: slog.New(slog.NewTextHandler(l, nil))}))(t)
 	t.Cleanup(func() { m.Close() })
 	return m, l
-}
-
-type log struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *log) Write(b []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(b)
-}
-
-func (l *log) count(s string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), s)
 }
 
 // must turns a result into its value, or fails the test.

@@ -37,7 +37,7 @@ func TestSignatureComesFirst(t *testing.T) {
 	check(t, os.WriteFile(path, code, 0o600))
 	must(Load(path, trusting))(t).Close()
 	must(os.Stat(cache))(t)
-	if _, log := loadAssembled(t, nil); log.count("no trusted key has signed") != 1 {
+	if _, log := loadAssembled(t, nil); log.Count("no trusted key has signed") != 1 {
 		t.Error("AllowUnsigned gave no warning")
 	}
 }
