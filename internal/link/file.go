@@ -1,13 +1,13 @@
 package link
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 
+	"github.com/wgmux/wgmux/internal/atomicfile"
 	"github.com/wgmux/wgmux/internal/wgconf/ini"
 )
 
@@ -43,14 +43,5 @@ func WriteFile(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".link")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(ini.Squeeze(text) + "\n")
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return atomicfile.Write(path, []byte(ini.Squeeze(text)+"\n"))
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/atomicfile"
 	"github.com/wgmux/wgmux/internal/censor"
 	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/lwo"
@@ -179,7 +180,7 @@ func TestDamageIsMended(t *testing.T) {
 	} {
 		r.stop()
 		testenv.Check(t, damage())
-		junk := r.store().path("left" + tempSuffix)
+		junk := r.store().path("left" + atomicfile.TempSuffix)
 		testenv.Check(t, os.WriteFile(junk, nil, 0o600))
 		r.relay.Publish([]byte("junk")) // so that only the store speaks
 		r.start()

@@ -2,11 +2,11 @@ package offers
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+
+	"github.com/wgmux/wgmux/internal/atomicfile"
 )
 
 // readFile reads only a plain file, since opening a pipe would hang.
@@ -34,27 +34,10 @@ func writeFile(path string, data []byte) error {
 	if old, err := readFile(path, len(data)); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), "*"+tempSuffix)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		_ = os.RemoveAll(path) // else the rename says why not
+		_ = os.RemoveAll(path) // else the write says why not
 	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	// So that files reach the disk in order. Not every system can do this.
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync()
-		dir.Close()
-	}
-	return nil
+	return atomicfile.Write(path, data)
 }
 
 func makePrivate(dir string) error {

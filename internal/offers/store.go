@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/atomicfile"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -19,7 +20,6 @@ const (
 	storeFolder  = "offers"
 	recordSuffix = ".offer"
 	moduleSuffix = ".wasm"
-	tempSuffix   = ".tmp"
 )
 
 // A store is the folder for one server's offers. Each thing has a file of its
@@ -145,7 +145,7 @@ func (s store) sweep(keep func(offer) bool) (err error) {
 		needed[v.file()] = true
 	}
 	for _, file := range c.files {
-		ours := versionFile.MatchString(file) || slices.Contains([]string{recordSuffix, moduleSuffix, tempSuffix}, filepath.Ext(file))
+		ours := versionFile.MatchString(file) || slices.Contains([]string{recordSuffix, moduleSuffix, atomicfile.TempSuffix}, filepath.Ext(file))
 		if ours && !needed[file] {
 			err = errors.Join(err, os.RemoveAll(s.path(file)))
 		}

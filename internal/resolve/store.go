@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/wgmux/wgmux/internal/atomicfile"
 )
 
 const (
@@ -133,17 +135,12 @@ func (s *store) update(change func(*state)) {
 
 // save replaces the file in one step.
 func (s *store) save() error {
-	dir := filepath.Dir(s.path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(dir, storeFile+".*")
+	text, err := json.Marshal(s.state)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	if err := errors.Join(json.NewEncoder(f).Encode(s.state), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), s.path)
+	return atomicfile.Write(s.path, append(text, '\n'))
 }
