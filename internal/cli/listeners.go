@@ -33,9 +33,9 @@ type listeners struct {
 
 // listen binds l's port. Nothing is read there until serve.
 func (l *listener) listen() error {
-	opened, err := l.env.Listen([]string{l.URL})
+	opened, err := l.env.Listen(l.URL)
 	if err == nil {
-		l.open, l.stop = opened[0], func() { opened[0].Close() }
+		l.open, l.stop = opened, func() { opened.Close() }
 	}
 	return err
 }

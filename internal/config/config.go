@@ -105,25 +105,17 @@ type Listener struct {
 	Name string
 }
 
-// Listen opens a listener for each URL, or none at all.
-func (e *Env) Listen(urls []string) (all []Listener, err error) {
-	locations := make([]*location, len(urls))
-	for i, raw := range urls {
-		if locations[i], err = parseURL(raw); err != nil {
-			return nil, numbered(urls, i, err)
-		}
+// Listen opens the listener of a URL.
+func (e *Env) Listen(raw string) (Listener, error) {
+	l, err := parseURL(raw)
+	if err != nil {
+		return Listener{}, err
 	}
-	for _, l := range locations {
-		listener, err := e.listen(l)
-		if err != nil {
-			for _, opened := range all {
-				opened.Close()
-			}
-			return nil, fmt.Errorf("%v: %w", l, err)
-		}
-		all = append(all, Listener{listener, cmp.Or(l.name, l.String())})
+	listener, err := e.listen(l)
+	if err != nil {
+		return Listener{}, fmt.Errorf("%v: %w", l, err)
 	}
-	return all, nil
+	return Listener{listener, cmp.Or(l.name, l.String())}, nil
 }
 
 func (e *Env) listen(l *location) (transport.Listener, error) {
