@@ -47,7 +47,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 }
 
 // newClient checks the flags, and changes nothing on the system.
-func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
+func (c *clientFlags) newClient(cmd *cobra.Command) (_ *client, err error) {
 	if len(c.via) == 0 {
 		return nil, usage.Errorf("--via is missing; give at least one URL, as in --via lwo2://192.0.2.1:4000")
 	}
@@ -55,6 +55,11 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			env.Close()
+		}
+	}()
 	env.Secret = cmp.Or(env.Secret, c.linkSecret)
 	if err := c.completeKeys(env, wg); err != nil {
 		return nil, err
@@ -66,25 +71,16 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 	if c.stagger < 0 || c.stagger > 2*time.Second {
 		return nil, usage.Errorf("--stagger: give a time from 0 to 2s, since WireGuard retries after 5s")
 	}
-	for _, s := range c.resolvers {
-		server, err := netip.ParseAddrPort(s)
-		if addr, bare := netip.ParseAddr(s); bare == nil {
-			server, err = netip.AddrPortFrom(addr, 53), nil
-		}
-		if err != nil || server.Port() == 0 {
-			return nil, usage.Errorf("--resolver: give an IP address, as in 192.0.2.53 or [2001:db8::53]:5353")
-		}
-		cl.options.Resolvers = append(cl.options.Resolvers, server)
+	if cl.options.Resolvers, err = parseResolvers(c.resolvers); err != nil {
+		return nil, err
 	}
 	if cl.host, err = c.newHost(cl, wg); err != nil {
 		return nil, err
 	}
 	if cl.candidates, err = env.Candidates(c.via); err != nil {
-		env.Close()
 		return nil, usage.Errorf("--via: %w", err)
 	}
 	if cl.options.Mode, err = c.parseMode(cl); err != nil {
-		env.Close()
 		return nil, err
 	}
 	cl.offers, err = offers.NewClient(env, offers.Options{
@@ -94,19 +90,31 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (*client, error) {
 		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")
 	}
 	if err != nil {
-		env.Close()
 		return nil, usage.Errorf("--offer-host: %w", err)
 	}
 	cl.options.OnCatalogue, cl.candidates = cl.offers.OnCatalogue, c.overUplinks(cl.candidates)
 	// Status has something to show before the first real one exists.
 	idle, err := multiplexer.New(cl.candidates, multiplexer.Options{ClientKey: cl.options.ClientKey, PathMTU: c.pathMTU})
 	if err != nil {
-		env.Close()
 		return nil, usage.Errorf("--via: %w", err)
 	}
 	idle.Close()
 	cl.multiplexer.Store(idle)
 	return cl, nil
+}
+
+func parseResolvers(values []string) (servers []netip.AddrPort, _ error) {
+	for _, s := range values {
+		server, err := netip.ParseAddrPort(s)
+		if addr, bare := netip.ParseAddr(s); bare == nil {
+			server, err = netip.AddrPortFrom(addr, 53), nil
+		}
+		if err != nil || server.Port() == 0 {
+			return nil, usage.Errorf("--resolver: give an IP address, as in 192.0.2.53 or [2001:db8::53]:5353")
+		}
+		servers = append(servers, server)
+	}
+	return servers, nil
 }
 
 // completeKeys takes from WireGuard's settings the keys that no flag gave.
