@@ -53,11 +53,7 @@ func (q *quickTunnel) derive(sidecar netip.AddrPort) error {
 	if f.SaveConfig {
 		fmt.Fprintf(q.out, "SaveConfig is off for this run, so that %s stays as it is.\n", f.Path)
 	}
-	var hooks []string
-	for _, hook := range f.Hooks {
-		hooks = append(hooks, hook.When)
-	}
-	if len(hooks) > 0 {
+	if hooks := slices.Clone(f.Hooks); len(hooks) > 0 {
 		fmt.Fprintf(q.out, "wg-quick runs the hooks in %s as root: %s.\n", f.Path, strings.Join(slices.Compact(hooks), ", "))
 	}
 	return nil

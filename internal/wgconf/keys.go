@@ -41,7 +41,7 @@ func (p parser) setInterface(e ini.Entry) (err error) {
 		return p.addDNS(e.Position, items(e.Value))
 	default:
 		if e.Value != "" {
-			p.Hooks = append(p.Hooks, Hook{When: e.Key, Command: e.Raw})
+			p.Hooks = append(p.Hooks, e.Key)
 		}
 	}
 	return err
@@ -61,8 +61,6 @@ func (p parser) addDNS(at ini.Position, list []string) error {
 				p.notice("%v: DNS: wg-quick takes the value%s for a server, but it is no IP address", at, shown(item))
 			}
 			p.DNS = append(p.DNS, item)
-		default:
-			p.SearchDomains = append(p.SearchDomains, item)
 		}
 	}
 	return nil

@@ -26,21 +26,14 @@ type Config struct {
 	Peers      []Peer
 
 	// These are wg-quick's, so a live interface has none of them.
-	Addresses     []netip.Prefix
-	DNS           []string
-	SearchDomains []string
-	Table         string
-	SaveConfig    bool
-	Hooks         []Hook
+	Addresses  []netip.Prefix
+	DNS        []string // servers, without the search domains
+	Table      string
+	SaveConfig bool
+	Hooks      []string // the key of each shell command, such as PostUp
 
 	// Notices tell the user what was ignored or repaired.
 	Notices []string
-}
-
-// A Hook is a shell command that wg-quick runs as root. It may hold secrets.
-type Hook struct {
-	When    string // PreUp, PostUp, PreDown or PostDown
-	Command string
 }
 
 // A Peer is one remote WireGuard.

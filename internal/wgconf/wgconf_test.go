@@ -36,7 +36,7 @@ func showsSecret(text string) bool {
 
 func TestLoad(t *testing.T) {
 	const want = "&{client testdata/client.conf " + public + " 4500 51820 1380 [{" + server + " 198.51.100.2:51820 [0.0.0.0/0 ::/0] 25}] " +
-		`[10.64.0.2/24 fd00::2/128] [10.64.0.1] [corp.example]  false [{PostUp echo "$HOME #1"}] []}`
+		`[10.64.0.2/24 fd00::2/128] [10.64.0.1]  false [PostUp] []}`
 	for _, name := range []string{"testdata/client.conf", "client"} {
 		c, err := load(name, "testdata")
 		if got := strings.ReplaceAll(fmt.Sprint(c), `\`, "/"); err != nil || got != want {
@@ -66,9 +66,9 @@ func TestNames(t *testing.T) {
 func TestAccepted(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "Address = 10.0.0.2\naddress=fd00::2/64 10.1.0.2/255.255.0.0,": "Addresses:[10.0.0.2/32 fd00::2/64 10.1.0.2/16]",
-		head + "dns = 1.1.1.1 lan\nDNS = ::1":                                 "DNS:[1.1.1.1 ::1] SearchDomains:[lan]",
+		head + "dns = 1.1.1.1 lan\nDNS = ::1":                                 "DNS:[1.1.1.1 ::1]",
 		head + "MTU = 1280\nMTU =":                                            "MTU:0",
-		head + "PreUp =\nPostDown = a\npostdown = b":                          "Hooks:[{When:PostDown Command:a} {When:PostDown Command:b}]",
+		head + "PreUp =\nPostDown = a\npostdown = b":                          "Hooks:[PostDown PostDown]",
 		head + "Table = off\nSaveConfig = TRUE":                               "Table:off SaveConfig:true",
 		head + "Jc = 4\nS1 = 0\nH1 = 1\nH4=4\nI1 = <b 0xf6> <t>\nI2 =":        "wg0.conf:1: ignoring Jc, S1, H1, H4, I1, I2",
 		peer + "[Socks5]\nPassword = $X":                                      "wg0.conf:5: ignoring wireproxy's section [Socks5]",

@@ -16,8 +16,8 @@ import (
 
 // Counters are WireGuard's own for a peer, so they count only what is authentic.
 type Counters struct {
-	Received, Sent int64
-	Handshake      time.Time
+	Received  int64
+	Handshake time.Time
 }
 
 // Hold reads the counters. If a reload or roaming has pointed WireGuard past the
@@ -35,7 +35,7 @@ func (t *Tunnel) Hold(c wgconf.Changes) (counters Counters, repaired bool, err e
 		if p.PublicKey != wgtypes.Key(c.Peer) {
 			continue
 		}
-		counters = Counters{p.ReceiveBytes, p.TransmitBytes, p.LastHandshakeTime}
+		counters = Counters{p.ReceiveBytes, p.LastHandshakeTime}
 		if sidecar := net.UDPAddrFromAddrPort(c.Endpoint); p.Endpoint.String() != sidecar.String() {
 			repair.Peers = []wgtypes.PeerConfig{{PublicKey: p.PublicKey, UpdateOnly: true, Endpoint: sidecar}}
 		}

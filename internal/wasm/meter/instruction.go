@@ -19,7 +19,6 @@ const (
 	opSelect       = 0x1b
 	opTypedSelect  = 0x1c
 	opLocalGet     = 0x20
-	opLocalSet     = 0x21
 	opLocalTee     = 0x22
 	opGlobalGet    = 0x23
 	opGlobalSet    = 0x24
