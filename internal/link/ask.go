@@ -47,7 +47,7 @@ func Ask(ctx context.Context, in *os.File, prompts io.Writer) (l Link, text stri
 			}
 			if a.text += strings.TrimSpace(line); a.text != "" {
 				a.link, a.err = Parse(a.text)
-				more = end == nil && errors.Is(a.err, ErrDamaged)
+				more = end == nil && errors.Is(a.err, errDamaged)
 			}
 		}
 		done <- a

@@ -12,7 +12,7 @@ import (
 )
 
 // maxFileSize leaves room for UTF-32, line breaks and comments.
-const maxFileSize = 16 * MaxLength
+const maxFileSize = 16 * maxLength
 
 var comment = regexp.MustCompile(`#.*`)
 

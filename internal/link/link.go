@@ -27,8 +27,8 @@ type Link struct {
 
 const (
 	prefix = "wgmux://v1/"
-	// MaxLength is below the 4095 characters that Linux's terminals take in a line.
-	MaxLength = 4000
+	// maxLength is below the 4095 characters that Linux's terminals take in a line.
+	maxLength = 4000
 )
 
 // The kinds of field. A reader skips unknown ones from firstOptional up.
@@ -43,8 +43,8 @@ const (
 // Letters and digits survive shells, chat programs' markup and a change of case.
 var alphabet = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
-// ErrDamaged is the error for a link that more text may yet complete.
-var ErrDamaged = errors.New("the link is cut short or damaged; copy all of it again")
+// errDamaged is the error for a link that more text may yet complete.
+var errDamaged = errors.New("the link is cut short or damaged; copy all of it again")
 
 // Encode returns the link as text.
 func (l Link) Encode() (string, error) {
@@ -68,8 +68,8 @@ func (l Link) Encode() (string, error) {
 		add(kindTrust, []byte(key))
 	}
 	text := seal(b)
-	if len(text) > MaxLength {
-		return "", fmt.Errorf("the link would have %d characters, and %d is the most; give fewer or shorter URLs", len(text), MaxLength)
+	if len(text) > maxLength {
+		return "", fmt.Errorf("the link would have %d characters, and %d is the most; give fewer or shorter URLs", len(text), maxLength)
 	}
 	return text, nil
 }
@@ -94,13 +94,13 @@ func Parse(text string) (Link, error) {
 		return Link{}, fmt.Errorf("the link is of version %s, and this wgmux reads version 1; update it", version[1])
 	case strings.Count(text, "wgmux://") > 1:
 		return Link{}, errors.New("there is more than one link; keep one")
-	case len(text) > MaxLength:
-		return Link{}, fmt.Errorf("a link has at most %d characters; copy only the link", MaxLength)
+	case len(text) > maxLength:
+		return Link{}, fmt.Errorf("a link has at most %d characters; copy only the link", maxLength)
 	}
 	b, err := alphabet.DecodeString(text[len(prefix):])
 	end := len(b) - crc32.Size
 	if err != nil || end < 0 || seal(b[:end:end]) != text {
-		return Link{}, ErrDamaged
+		return Link{}, errDamaged
 	}
 	var l Link
 	if err := l.readFields(b[:end]); err != nil {

@@ -68,7 +68,7 @@ func TestEveryCutAndTypoIsNoticed(t *testing.T) {
 	for i := len(prefix); i < len(text); i++ {
 		typo := map[bool]string{true: "b", false: "a"}[text[i] == 'a']
 		for _, bad := range []string{text[:i], text[:i] + text[i+1:], text[:i] + typo + text[i+1:]} {
-			if _, err := Parse(bad); !errors.Is(err, ErrDamaged) {
+			if _, err := Parse(bad); !errors.Is(err, errDamaged) {
 				t.Fatalf("at %d: %v", i, err)
 			}
 		}
@@ -117,7 +117,7 @@ func TestRefusals(t *testing.T) {
 func TestAskAndStore(t *testing.T) {
 	text := encode(t, sample)
 	for input, want := range map[string]error{
-		text: nil, "\n" + text[:50] + "\n" + text[50:] + "\nmore\n": nil, "": ErrNoAnswer, text[:50] + "\n\n" + text[50:]: ErrDamaged,
+		text: nil, "\n" + text[:50] + "\n" + text[50:] + "\nmore\n": nil, "": ErrNoAnswer, text[:50] + "\n\n" + text[50:]: errDamaged,
 	} {
 		in, out, err := os.Pipe()
 		if err != nil {

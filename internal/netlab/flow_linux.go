@@ -85,12 +85,9 @@ func (f *Flow) Stop() {
 	}
 }
 
-// Age is how long the flow has run.
-func (f *Flow) Age() time.Duration { return time.Since(f.start) }
-
 // Mbit waits until the flow is as old as to, and returns its rate between the two ages.
 func (f *Flow) Mbit(from, to time.Duration) float64 {
-	time.Sleep(to - f.Age())
+	time.Sleep(to - time.Since(f.start))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	bytes := 0

@@ -28,7 +28,7 @@ func Client(serverName, caFile, pin string) (*tls.Config, error) {
 	if pin == "" {
 		return config, nil
 	}
-	want, err := ParsePin(pin)
+	want, err := parsePin(pin)
 	if err != nil {
 		return nil, err
 	}

@@ -23,9 +23,9 @@ func (p Pin) matches(cert *x509.Certificate) bool {
 	return p == PinOf(cert) || p == sha256.Sum256(cert.Raw)
 }
 
-// ParsePin reads hex with or without colons, or either alphabet of base64,
+// parsePin reads hex with or without colons, or either alphabet of base64,
 // after an optional "sha256:", "sha256/" or "sha256//".
-func ParsePin(s string) (Pin, error) {
+func parsePin(s string) (Pin, error) {
 	// Base64 can start with a slash, so only its length tells where a prefix ends.
 	for _, prefix := range []string{"", "sha256:", "sha256/", "sha256//"} {
 		if len(s) < len(prefix) || !strings.EqualFold(s[:len(prefix)], prefix) {

@@ -20,7 +20,7 @@ func FuzzPinForms(f *testing.F) {
 			standard, strings.ReplaceAll(standard, "+", " "), base64.RawURLEncoding.EncodeToString(want[:]),
 		} {
 			for _, prefix := range []string{"", "sha256:", "SHA256:", "sha256/", "sha256//"} {
-				if got, err := ParsePin(prefix + form); err != nil || got != want {
+				if got, err := parsePin(prefix + form); err != nil || got != want {
 					t.Errorf("%q: got %v, %v", prefix+form, got, err)
 				}
 			}
@@ -33,11 +33,11 @@ func FuzzParsePin(f *testing.F) {
 		f.Add(s)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		pin, err := ParsePin(s)
+		pin, err := parsePin(s)
 		if err != nil {
 			return
 		}
-		if again, err := ParsePin(pin.String()); len(s) < 43 || err != nil || again != pin {
+		if again, err := parsePin(pin.String()); len(s) < 43 || err != nil || again != pin {
 			t.Errorf("%q gave %v, which reads back as %v, %v", s, pin, again, err)
 		}
 	})

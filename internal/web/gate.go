@@ -35,10 +35,10 @@ func (g *Gate) SetSecrets(all []transport.Secret) {
 // Check returns r's pass, and whether it is valid.
 func (g *Gate) Check(r *http.Request) (pass Pass, ok bool) {
 	if !g.bySecret {
-		return pass, g.token.Admits(r)
+		return pass, g.token.admits(r)
 	}
 	for _, secret := range g.secrets.All() {
-		if secret.Value.Admits(r) {
+		if secret.Value.admits(r) {
 			pass.secret = secret
 		}
 	}

@@ -58,8 +58,8 @@ func (t Token) Header() http.Header {
 	return http.Header{"Authorization": {"Bearer " + string(t)}}
 }
 
-// Admits reports whether r presents t.
-func (t Token) Admits(r *http.Request) bool {
+// admits reports whether r presents t.
+func (t Token) admits(r *http.Request) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return t == "" || Equal(given, string(t)) && strings.EqualFold(scheme, "Bearer")
 }

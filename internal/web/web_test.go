@@ -32,7 +32,7 @@ func TestNames(t *testing.T) {
 func TestToken(t *testing.T) {
 	for header, want := range map[string]bool{"Bearer abc": true, "bearer abc": true, "Bearer ab": false, "Bearer abcd": false, "Basic abc": false, "": false} {
 		r := &http.Request{Header: http.Header{"Authorization": {header}}}
-		if Token("abc").Admits(r) != want || !Token("").Admits(r) {
+		if Token("abc").admits(r) != want || !Token("").admits(r) {
 			t.Errorf("%q: want %v, and true when no token is required", header, want)
 		}
 	}

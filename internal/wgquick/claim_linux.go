@@ -19,14 +19,14 @@ type Tunnel struct {
 	prepared   bool // by this process
 }
 
-// A BusyError says that another process has the tunnel.
-type BusyError struct {
-	Name string
-	PID  int // zero if it is in another PID namespace
+// A busyError says that another process has the tunnel.
+type busyError struct {
+	name string
+	pid  int // zero if it is in another PID namespace
 }
 
-func (e *BusyError) Error() string {
-	return fmt.Sprintf(`"wgmux up" is running %s (pid %d); "wgmux down %[1]s" stops it`, e.Name, e.PID)
+func (e *busyError) Error() string {
+	return fmt.Sprintf(`"wgmux up" is running %s (pid %d); "wgmux down %[1]s" stops it`, e.name, e.pid)
 }
 
 // runDir differs between network namespaces, as interfaces' names do.
@@ -53,7 +53,7 @@ func Claim(name string) (*Tunnel, error) {
 	}
 	defer lock.Close()
 	if (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES)) && unix.FcntlFlock(lock.Fd(), unix.F_GETLK, &whole) == nil {
-		return nil, &BusyError{name, int(whole.Pid)}
+		return nil, &busyError{name, int(whole.Pid)}
 	}
 	return nil, fmt.Errorf("locking %s: %w", lock.Name(), err)
 }
@@ -62,17 +62,17 @@ func Claim(name string) (*Tunnel, error) {
 func Seize(ctx context.Context, name string) (t *Tunnel, stopped bool, err error) {
 	for {
 		t, err = Claim(name)
-		busy, ok := errors.AsType[*BusyError](err)
+		busy, ok := errors.AsType[*busyError](err)
 		if !ok {
 			return t, stopped, err
 		}
-		if !stopped && (busy.PID <= 0 || unix.Kill(busy.PID, unix.SIGTERM) != nil) {
+		if !stopped && (busy.pid <= 0 || unix.Kill(busy.pid, unix.SIGTERM) != nil) {
 			return nil, false, fmt.Errorf(`"wgmux up" is running %s, and is out of reach; stop it where it was started`, name)
 		}
 		stopped = true // a second signal would end it at once
 		select {
 		case <-ctx.Done():
-			return nil, true, fmt.Errorf(`"wgmux up" (pid %d) is still taking %s down`, busy.PID, name)
+			return nil, true, fmt.Errorf(`"wgmux up" (pid %d) is still taking %s down`, busy.pid, name)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

@@ -8,15 +8,15 @@ import (
 	"golang.zx2c4.com/wireguard/conn"
 )
 
-// A LoopbackBind is an ordinary UDP Bind, but unlike the stock one it does not
+// A loopbackBind is an ordinary UDP Bind, but unlike the stock one it does not
 // listen on every interface.
-type LoopbackBind struct{ udp atomic.Pointer[net.UDPConn] }
+type loopbackBind struct{ udp atomic.Pointer[net.UDPConn] }
 
 // Addr returns the address of the open Bind.
-func (b *LoopbackBind) Addr() string { return b.udp.Load().LocalAddr().String() }
+func (b *loopbackBind) Addr() string { return b.udp.Load().LocalAddr().String() }
 
 // Open serves [conn.Bind].
-func (b *LoopbackBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
+func (b *loopbackBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
 	udp, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
 	if err != nil {
 		return nil, 0, err
@@ -32,7 +32,7 @@ func (b *LoopbackBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
 }
 
 // Close serves [conn.Bind].
-func (b *LoopbackBind) Close() error {
+func (b *loopbackBind) Close() error {
 	if udp := b.udp.Load(); udp != nil {
 		udp.Close()
 	}
@@ -40,7 +40,7 @@ func (b *LoopbackBind) Close() error {
 }
 
 // Send serves [conn.Bind].
-func (b *LoopbackBind) Send(packets [][]byte, to conn.Endpoint) error {
+func (b *loopbackBind) Send(packets [][]byte, to conn.Endpoint) error {
 	for _, p := range packets {
 		if _, err := b.udp.Load().WriteToUDPAddrPort(p, to.(*conn.StdNetEndpoint).AddrPort); err != nil {
 			return err
@@ -50,13 +50,13 @@ func (b *LoopbackBind) Send(packets [][]byte, to conn.Endpoint) error {
 }
 
 // ParseEndpoint serves [conn.Bind].
-func (*LoopbackBind) ParseEndpoint(s string) (conn.Endpoint, error) {
+func (*loopbackBind) ParseEndpoint(s string) (conn.Endpoint, error) {
 	addr, err := netip.ParseAddrPort(s)
 	return &conn.StdNetEndpoint{AddrPort: addr}, err
 }
 
 // SetMark serves [conn.Bind]; loopback needs no mark.
-func (*LoopbackBind) SetMark(uint32) error { return nil }
+func (*loopbackBind) SetMark(uint32) error { return nil }
 
 // BatchSize serves [conn.Bind].
-func (*LoopbackBind) BatchSize() int { return 1 }
+func (*loopbackBind) BatchSize() int { return 1 }

@@ -69,7 +69,7 @@ func (h *Host) AddPeer(peer Identity, endpoint string) error {
 // NewServer starts a device on a loopback port, which it returns, with an echo
 // service for [Host.Echo].
 func NewServer(id Identity, clients ...Identity) (*Host, string, error) {
-	bind := new(LoopbackBind)
+	bind := new(loopbackBind)
 	h, err := NewHost(id, bind, 1420)
 	if err != nil {
 		return nil, "", err

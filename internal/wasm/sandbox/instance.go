@@ -32,7 +32,7 @@ type instanceKey struct{}
 
 // Start makes an instance. None of the module's code runs yet.
 func (p *Program) Start(ctx context.Context) (*Instance, error) {
-	in := &Instance{log: p.Log, started: time.Now()}
+	in := &Instance{log: p.log, started: time.Now()}
 	in.ctx = context.WithValue(ctx, instanceKey{}, in)
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
 	var err error

@@ -50,8 +50,8 @@ type Program struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache // or nil
 	compiled wazero.CompiledModule
-	// Log is shared by the instances, so that a new one gets no new allowance.
-	Log *Log
+	// log is shared by the instances, so that a new one gets no new allowance.
+	log *Log
 }
 
 // Compile meters and compiles code, and checks that its imports exist.
@@ -63,7 +63,7 @@ func Compile(code []byte, o Options) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{Log: NewLog(o.Logger)}
+	p := &Program{log: NewLog(o.Logger)}
 	if err := p.compileCached(code, o); err != nil {
 		return nil, err
 	}

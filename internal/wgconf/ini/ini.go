@@ -12,8 +12,8 @@ import (
 	"unicode"
 )
 
-// MaxSize is the size of the largest file, enough for some 100,000 peers.
-const MaxSize = 16 << 20
+// maxSize is the size of the largest file, enough for some 100,000 peers.
+const maxSize = 16 << 20
 
 // A File is a parsed file.
 type File struct {
@@ -69,7 +69,7 @@ func ReadFile(path string) (*File, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
 	if err != nil {
 		return nil, err
 	}
