@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/wgmux/wgmux/internal/edition"
+	"github.com/wgmux/wgmux/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -31,7 +32,8 @@ func TestScripts(t *testing.T) {
 		dir += "/small"
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir, RequireExplicitExec: true, Setup: setUp,
+		Files:               testenv.Must(filepath.Glob(dir + "/*.txtar")), // not the records beside them
+		RequireExplicitExec: true, Setup: setUp,
 		Condition: func(name string) (bool, error) { return name == "root" && os.Geteuid() == 0, nil },
 		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await, "expand": expand},
 	})
