@@ -3,13 +3,13 @@
 package config
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"io"
 	"log/slog"
 	"os"
 	"strings"
-
-	"aead.dev/minisign"
 )
 
 var quicScheme, wasmScheme, waterScheme scheme
@@ -28,24 +28,37 @@ type ModuleOptions struct {
 
 // A TrustKey is a minisign public key. This build checks nothing against it,
 // but a client with one still takes the offers that need no module.
-type TrustKey struct{ key minisign.PublicKey }
+type TrustKey struct{ text string }
 
 // String returns the key in the form that [ParseTrustKey] reads.
-func (k TrustKey) String() string { return k.key.String() }
+func (k TrustKey) String() string { return k.text }
 
 // ParseTrustKey reads a key, or the file that holds one. The error never quotes
 // s, which may be a secret key.
-func ParseTrustKey(s string) (k TrustKey, err error) {
-	text := []byte(strings.TrimSpace(s))
-	if k.key.UnmarshalText(text) == nil {
+func ParseTrustKey(s string) (TrustKey, error) {
+	if k, ok := decodeTrustKey(strings.TrimSpace(s)); ok {
 		return k, nil
 	}
 	if file, err := os.Open(s); err == nil {
 		defer file.Close()
-		text, _ = io.ReadAll(io.LimitReader(file, 4<<10)) // what was cut short is no key
+		text, _ := io.ReadAll(io.LimitReader(file, 4<<10)) // what was cut short is no key
+		if k, ok := decodeTrustKey(string(text)); ok {
+			return k, nil
+		}
 	}
-	if k.key.UnmarshalText(text) != nil {
-		return TrustKey{}, errors.New(`not a minisign public key (56 characters, from "RW"), nor a file that holds one`)
+	return TrustKey{}, errors.New(`not a minisign public key (56 characters, from "RW"), nor a file that holds one`)
+}
+
+// decodeTrustKey does without package minisign, which would link BLAKE2b.
+func decodeTrustKey(text string) (TrustKey, bool) {
+	const algorithm, idSize = "Ed", 8
+	line, rest, _ := strings.Cut(text, "\n")
+	if strings.HasPrefix(line, "untrusted comment: ") {
+		line = rest
 	}
-	return k, nil
+	key, err := base64.StdEncoding.DecodeString(line)
+	if err != nil || len(key) != len(algorithm)+idSize+ed25519.PublicKeySize || !strings.HasPrefix(string(key), algorithm) {
+		return TrustKey{}, false
+	}
+	return TrustKey{base64.StdEncoding.EncodeToString(key)}, true
 }

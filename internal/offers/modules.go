@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"aead.dev/minisign"
+
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
 )
@@ -44,4 +46,17 @@ func (o *offer) attach(path string, trust []wasm.TrustKey) ([]byte, version, err
 	o.Module, o.Signature = sha256.Sum256(code), string(signature)
 	v, err := o.verify(code, trust)
 	return code, v, err
+}
+
+// claim returns what o's signature says, unchecked. It leaves out what it
+// cannot read.
+func (o offer) claim() version {
+	var s minisign.Signature
+	if s.UnmarshalText([]byte(o.Signature)) != nil {
+		return version{}
+	}
+	v := version{signer: fmt.Sprintf("%016X", s.KeyID), module: o.Module}
+	_, _ = fmt.Sscanf(s.TrustedComment, "wgmux-module name=%s version=%d", &v.name, &v.number) // verify will complain
+	v.name = printable(v.name)
+	return v
 }

@@ -12,6 +12,8 @@ var errModules = edition.LeftOut("WebAssembly")
 
 func trusted([]config.TrustKey, string) bool { return false }
 
+func (offer) claim() version { return version{} }
+
 func (offer) verify([]byte, []config.TrustKey) (version, error) { return version{}, errModules }
 
 func (*offer) attach(string, []config.TrustKey) ([]byte, version, error) {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"aead.dev/minisign"
-
 	"github.com/wgmux/wgmux/internal/config"
 )
 
@@ -22,19 +20,6 @@ type version struct {
 	number uint64
 	signer string // the key's ID
 	module digest
-}
-
-// claim returns what o's signature says, unchecked. It leaves out what it
-// cannot read.
-func (o offer) claim() version {
-	var s minisign.Signature
-	if s.UnmarshalText([]byte(o.Signature)) != nil {
-		return version{}
-	}
-	v := version{signer: fmt.Sprintf("%016X", s.KeyID), module: o.Module}
-	_, _ = fmt.Sscanf(s.TrustedComment, "wgmux-module name=%s version=%d", &v.name, &v.number) // verify will complain
-	v.name = printable(v.name)
-	return v
 }
 
 // checkClaim takes the signature at its word. That can only refuse, and spares
