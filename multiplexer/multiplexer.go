@@ -176,7 +176,7 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 // The path MTU is as in [Options]. Without candidates the result is 0.
 func MTU(candidates []transport.Candidate, pathMTU int) (mtu int) {
 	for i, c := range candidates {
-		if own := c.MTU(cmp.Or(pathMTU, transport.DefaultPathMTU)); i == 0 || own < mtu {
+		if own := c.MTU(pathMTU); i == 0 || own < mtu {
 			mtu = own
 		}
 	}

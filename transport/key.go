@@ -27,10 +27,18 @@ func ParseKey(s string) (Key, error) {
 // String returns the key as wg(8) prints it.
 func (k Key) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
 
+// MarshalText encodes the key as String does.
+func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads a key as [ParseKey] does.
+func (k *Key) UnmarshalText(text []byte) (err error) {
+	*k, err = ParseKey(string(text))
+	return err
+}
+
 // A Secret is 32 random bytes that a relay shares with its clients. The zero
-// value means none. Printing or logging one does not reveal it, except in an
-// unexported field or through encoding/json, which slog's JSON handler uses
-// for a struct or slice.
+// value means none. Printing or logging one does not reveal it, unless it is in
+// an unexported field. To store one, encode its bytes.
 type Secret [32]byte
 
 // ParseSecret reads a secret as "wg genpsk" prints it.
@@ -56,3 +64,9 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 
 // LogValue logs a placeholder.
 func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }
+
+// MarshalText fails, since loggers encode whole structs as JSON. A placeholder
+// would lose the secret, unnoticed, for whoever meant to store it.
+func (Secret) MarshalText() ([]byte, error) {
+	return nil, errors.New("a Secret is never encoded; to store one, encode its bytes")
+}

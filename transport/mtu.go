@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"net/netip"
 
 	"github.com/wgmux/wgmux/internal/wire"
@@ -18,17 +19,18 @@ const (
 )
 
 // MaxPacket returns the size of the largest WireGuard packet that c carries
-// whole over a path of pathMTU bytes. A host name counts as IPv6.
+// whole over a path of pathMTU bytes, where zero means [DefaultPathMTU]. A host
+// name counts as IPv6.
 func (c Candidate) MaxPacket(pathMTU int) int {
 	header := ipv6Header
 	if addr, err := netip.ParseAddrPort(c.Address); err == nil && addr.Addr().Unmap().Is4() {
 		header = ipv4Header
 	}
-	return pathMTU - header - udpHeader - c.Overhead
+	return cmp.Or(pathMTU, DefaultPathMTU) - header - udpHeader - c.Overhead
 }
 
 // MTU returns the MTU for a WireGuard interface that uses c over a path of
-// pathMTU bytes. Zero is no default here: give [DefaultPathMTU].
+// pathMTU bytes, as in [Candidate.MaxPacket].
 func (c Candidate) MTU(pathMTU int) int {
 	room := c.MaxPacket(pathMTU) - wire.KeepaliveSize
 	// The server pads each packet to a multiple of 16, up to its own MTU. So
