@@ -14,19 +14,12 @@ import (
 // A TrustKey is a minisign public key, whose modules may run.
 type TrustKey struct{ key minisign.PublicKey }
 
-// ParseTrustKey reads a minisign public key, or the file at path s that holds
-// one. The error never quotes s, which may be a secret key given by mistake.
+// ParseTrustKey reads a minisign public key, or the content of its .pub file.
+// The error never quotes s, which may be a secret key given by mistake.
 func ParseTrustKey(s string) (TrustKey, error) {
 	var k TrustKey
-	if k.key.UnmarshalText([]byte(strings.TrimSpace(s))) == nil {
-		return k, nil
-	}
-	text, err := modfile.Read(s, modfile.MaxSignatureSize)
-	if err != nil {
-		return TrustKey{}, fmt.Errorf(`not a minisign public key (56 characters, from "RW"), nor a file that can be read: %w`, modfile.WithoutPath(err))
-	}
-	if k.key.UnmarshalText(text) != nil {
-		return TrustKey{}, errors.New("the file does not hold a minisign public key; its name usually ends in .pub")
+	if k.key.UnmarshalText([]byte(strings.TrimSpace(s))) != nil {
+		return TrustKey{}, errors.New(`not a minisign public key (56 characters, from "RW")`)
 	}
 	return k, nil
 }

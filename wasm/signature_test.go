@@ -81,7 +81,7 @@ func TestParseTrustKeyQuotesNoSecret(t *testing.T) {
 	_, key := newKey(t, 1)
 	text := must(key.MarshalText())(t)
 	_, secret, _ := strings.Cut(string(text), "\n")
-	for _, s := range []string{secret, write(t, "my.key", text), ""} {
+	for _, s := range []string{secret, string(text), ""} {
 		if _, err := wasm.ParseTrustKey(s); err == nil || strings.Contains(err.Error(), secret[90:120]) {
 			t.Errorf("got %v", err)
 		}
@@ -101,7 +101,7 @@ func TestStockMinisign(t *testing.T) {
 	}
 	run("-G", "-W", "-p", "k.pub", "-s", "k.key")
 	run("-S", "-s", "k.key", "-m", path)
-	theirs := must(wasm.ParseTrustKey(filepath.Join(filepath.Dir(path), "k.pub")))(t)
+	theirs := must(wasm.ParseTrustKey(string(must(os.ReadFile(filepath.Join(filepath.Dir(path), "k.pub")))(t))))(t)
 	if s := must(wasm.VerifyFile(path, []wasm.TrustKey{theirs}))(t); s.Version != 0 || s.Name != "" {
 		t.Errorf("got %v, want version 0", s)
 	}

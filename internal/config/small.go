@@ -5,10 +5,7 @@ package config
 import (
 	"crypto/ed25519"
 	"encoding/base64"
-	"errors"
-	"io"
 	"log/slog"
-	"os"
 	"strings"
 )
 
@@ -32,22 +29,6 @@ type TrustKey struct{ text string }
 
 // String returns the key in the form that [ParseTrustKey] reads.
 func (k TrustKey) String() string { return k.text }
-
-// ParseTrustKey reads a key, or the file that holds one. The error never quotes
-// s, which may be a secret key.
-func ParseTrustKey(s string) (TrustKey, error) {
-	if k, ok := decodeTrustKey(strings.TrimSpace(s)); ok {
-		return k, nil
-	}
-	if file, err := os.Open(s); err == nil {
-		defer file.Close()
-		text, _ := io.ReadAll(io.LimitReader(file, 4<<10)) // what was cut short is no key
-		if k, ok := decodeTrustKey(string(text)); ok {
-			return k, nil
-		}
-	}
-	return TrustKey{}, errors.New(`not a minisign public key (56 characters, from "RW"), nor a file that holds one`)
-}
 
 // decodeTrustKey does without package minisign, which would link BLAKE2b.
 func decodeTrustKey(text string) (TrustKey, bool) {

@@ -21,8 +21,10 @@ type (
 	TrustKey = wasm.TrustKey
 )
 
-// ParseTrustKey reads a key, or the file that holds one.
-func ParseTrustKey(s string) (TrustKey, error) { return wasm.ParseTrustKey(s) }
+func decodeTrustKey(text string) (TrustKey, bool) {
+	k, err := wasm.ParseTrustKey(text)
+	return k, err == nil
+}
 
 // offeredModule is what messages call an offer's module.
 const offeredModule = "offered"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/wasm"
 )
@@ -53,7 +54,7 @@ func (p *policy) addTrustFlag(cmd *cobra.Command) {
 func (p *policy) keys() ([]wasm.TrustKey, error) {
 	var keys []wasm.TrustKey
 	for _, s := range p.trust {
-		key, err := wasm.ParseTrustKey(s)
+		key, err := config.ParseTrustKey(s)
 		if err != nil {
 			return nil, usage.Errorf("--trust: %w", err)
 		}
