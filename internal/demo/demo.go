@@ -28,10 +28,11 @@ import (
 const (
 	chunk  = 4 << 10
 	chunks = 2048
-	limit  = 45 * time.Second
+	// patience is for each chunk, so that a busy machine only takes longer.
+	patience = 30 * time.Second
 )
 
-var errTooSlow = fmt.Errorf("the demo was not done after %v; is this machine very busy?", limit)
+var errStalled = fmt.Errorf("nothing crossed for %v", patience)
 
 // A world is everything that the demo runs.
 type world struct {
@@ -45,8 +46,10 @@ type world struct {
 
 // Run fails unless a whole transfer crosses the tunnel, across a cut.
 func Run(ctx context.Context, out io.Writer) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, errTooSlow)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(patience, func() { cancel(errStalled) })
+	defer stall.Stop()
 	w := &world{censors: map[string]*censor.Censor{}}
 	defer func() {
 		for _, f := range slices.Backward(w.closers) {
@@ -75,6 +78,7 @@ func Run(ctx context.Context, out io.Writer) error {
 			w.censors[first].Set(censor.Everything)
 			cut = time.Now()
 		}
+		stall.Reset(patience)
 		if err := echo.Exchange(chunk); err != nil {
 			w.show(out)
 			return fmt.Errorf("the transfer stopped: %w", cmp.Or(context.Cause(ctx), err))

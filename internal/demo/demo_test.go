@@ -20,7 +20,7 @@ func (f trigger) Write(p []byte) (int, error) {
 func TestAnEarlyEndNamesItsCause(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
-	if err := Run(ctx, trigger(func() { cancel(errTooSlow) })); !errors.Is(err, errTooSlow) {
-		t.Errorf("got %v, want %v", err, errTooSlow)
+	if err := Run(ctx, trigger(func() { cancel(errStalled) })); !errors.Is(err, errStalled) {
+		t.Errorf("got %v, want %v", err, errStalled)
 	}
 }
