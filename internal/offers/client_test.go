@@ -126,6 +126,7 @@ func TestNothingWithoutTrust(t *testing.T) {
 	if got := r.client.MTU(r.mux.Status().MTU); got != 1376 {
 		t.Errorf("with trust, the MTU is %d", got)
 	}
+	r.stop()
 	r.env.Modules.Trust, r.env.Modules.AllowUnsigned = nil, true
 	r.start()
 	r.await("the catalogue's digest", func() bool { return len(r.client.news) == 1 })
@@ -157,6 +158,7 @@ func TestStoreIsCheckedAgain(t *testing.T) {
 	r.publish([]offer{r.serveModule(1), {Name: "far", URL: "lwo2://127.0.0.2:1"}}, testenv.Must(reverse()))
 	r.start()
 	r.awaitStored(2)
+	r.stop()
 	r.options.Hosts, r.env.Modules.Trust[0] = nil, newSigner().trust
 	r.relay.Publish([]byte(`{"version":2,"offers":7}`))
 	r.start()
