@@ -55,6 +55,8 @@ func newCandidates(specs []transport.Candidate) ([]*candidate, error) {
 		host, port, _ := net.SplitHostPort(spec.Address)
 		number, _ := strconv.ParseUint(port, 10, 32)
 		switch {
+		case spec.Name == "":
+			return nil, fmt.Errorf("multiplexer: the candidate for %q has no Name", spec.Address)
 		case host == "" || number == 0 || number > 65535:
 			return nil, fmt.Errorf("multiplexer: candidate %q: the address must be host:port", spec.Name)
 		case spec.Dial == nil:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -189,7 +191,7 @@ func hang(ctx context.Context, _ transport.Dialer) (transport.ObfuscatedTranspor
 
 func TestKeepsTryingWhenAllHaveFailed(t *testing.T) {
 	bothWays(t, 2, func(w *world) {
-		var log syncBuffer
+		var log testenv.Log
 		var broken atomic.Bool
 		var dials atomic.Int32
 		broken.Store(true)
@@ -201,7 +203,7 @@ func TestKeepsTryingWhenAllHaveFailed(t *testing.T) {
 			return dial(ctx, d)
 		}
 		w.ports[1].SetFate(blocked)
-		w.options.Logger = log.logger()
+		w.options.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		w.start()
 		w.stream(w.client, ping)
 		time.Sleep(20 * time.Minute) // the world checks that open paths stay bounded
@@ -358,8 +360,8 @@ func TestOneTLSHandshakeAtATime(t *testing.T) {
 
 func TestOversizePacketsAreExplained(t *testing.T) {
 	simulate(t, 1, noSecret, func(w *world) {
-		var log syncBuffer
-		w.options.Logger = log.logger()
+		var log testenv.Log
+		w.options.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		w.connect()
 		for _, size := range []int{1472, 1473, 9000} {
 			_ = w.mux.Load().Send([][]byte{transporttest.Data(1, 1, size)})
@@ -368,4 +370,19 @@ func TestOversizePacketsAreExplained(t *testing.T) {
 			t.Errorf("%d were counted, want 2; log:\n%s", n, log.String())
 		}
 	})
+}
+
+func TestNewNamesWhatIsWrongWithACandidate(t *testing.T) {
+	good := transport.UDP("192.0.2.1:1")
+	for want, bad := range map[string]transport.Candidate{
+		"no Name":        {Address: good.Address, Dial: good.Dial},
+		"no Dial":        {Name: "a", Address: good.Address},
+		"host:port":      transport.UDP("192.0.2.1"),
+		"two candidates": good,
+	} {
+		_, err := multiplexer.New([]transport.Candidate{good, bad}, multiplexer.Options{ClientKey: clientKey})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }

@@ -340,23 +340,3 @@ func (w *world) sentTimes() []time.Time {
 	defer w.mu.Unlock()
 	return slices.Clone(w.sent)
 }
-
-type syncBuffer struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (b *syncBuffer) logger() *slog.Logger { return slog.New(slog.NewTextHandler(b, nil)) }
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.text = append(b.text, p...)
-	return len(p), nil
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return string(b.text)
-}

@@ -11,8 +11,10 @@ package relay
 import (
 	"cmp"
 	"container/list"
+	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,9 +113,13 @@ func (r *Relay) Update(o Options) {
 }
 
 // Serve relays l's clients until l breaks, or it or the relay is closed. It
-// closes l, and returns what [transport.Listener.Serve] did.
+// closes l, and returns what [transport.Listener.Serve] did. It fails at once if
+// WireGuard's address is not an IP address.
 func (r *Relay) Serve(l transport.Listener) error {
 	defer l.Close()
+	if _, err := netip.ParseAddrPort(r.wireguard.Address); err != nil {
+		return fmt.Errorf("relay: WireGuard's address must be an IP address and a port: %w", err)
+	}
 	r.mu.Lock()
 	if r.closed {
 		r.mu.Unlock()

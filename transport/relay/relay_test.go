@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -349,4 +350,13 @@ func TestSessionKeepsItsDownlinkAmongManyPaths(t *testing.T) {
 			t.Errorf("WireGuard got a packet of kind %d", wire.Classify(p))
 		}
 	})
+}
+
+func TestServeRefusesAHostName(t *testing.T) {
+	r := relay.New(transport.UDP("localhost:51820"), relay.Options{})
+	defer r.Close()
+	l := transporttest.NewPort(netip.MustParseAddrPort("192.0.2.1:1")).Listen()
+	if err := r.Serve(l); err == nil || !strings.Contains(err.Error(), "IP address") {
+		t.Errorf("got %v", err)
+	}
 }
