@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -295,6 +296,10 @@ func bottleneck() transporttest.Fate {
 }
 
 func TestNoSwitchOnAHealthyPath(t *testing.T) {
+	length := 10 * time.Minute
+	if testenv.Race { // which is slow, and needs to see only one rekey
+		length = 150 * time.Second
+	}
 	bursts := func(w *world, from *model, n int, every time.Duration) {
 		go func() {
 			for sleep(w.t.Context(), every) {
@@ -326,7 +331,7 @@ func TestNoSwitchOnAHealthyPath(t *testing.T) {
 			simulate(t, 3, secret, func(w *world) {
 				w.connect()()
 				load(w)
-				time.Sleep(10 * time.Minute)
+				time.Sleep(length)
 				w.expect("a", 1)
 			})
 		})

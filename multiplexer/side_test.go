@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 
@@ -16,7 +17,7 @@ func (w *world) side(n int, f func(side *multiplexer.SidePath)) {
 	w.t.Helper()
 	trials := 0
 	for side, err := range w.mux.Load().SidePaths(w.t.Context(), w.candidates[n]) {
-		check(w.t, err)
+		testenv.Check(w.t, err)
 		go func() { _ = side.Receive(func([][]byte) { w.t.Error("a side path got the tunnel's packets") }) }()
 		f(side)
 		trials++

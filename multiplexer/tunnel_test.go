@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/censor"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/multiplexer"
@@ -15,13 +16,6 @@ import (
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // TestRealWireGuard holds the model of the other tests to the real thing, on real sockets.
 func TestRealWireGuard(t *testing.T) {
@@ -32,13 +26,13 @@ func TestRealWireGuard(t *testing.T) {
 			defer cancel()
 			serverID, id := wgtest.NewIdentity(1), wgtest.NewIdentity(2)
 			server, address, err := wgtest.NewServer(serverID, id)
-			check(t, err)
+			testenv.Check(t, err)
 			defer server.Close()
 			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{s}})
 			defer r.Close()
 			listen := func() transport.Listener {
 				l, err := transport.ListenUDP("127.0.0.1:0")
-				check(t, err)
+				testenv.Check(t, err)
 				t.Cleanup(func() { l.Close() })
 				return l
 			}
@@ -51,7 +45,7 @@ func TestRealWireGuard(t *testing.T) {
 				})
 			}()
 			middle, err := censor.New(front.Addr(), func([]byte, bool) bool { return false })
-			check(t, err)
+			testenv.Check(t, err)
 			defer middle.Close()
 
 			candidates := []transport.Candidate{
@@ -64,21 +58,21 @@ func TestRealWireGuard(t *testing.T) {
 				ClientKey: id.Key, ServerKey: serverID.Key, Secret: s,
 				Resolvers: []netip.AddrPort{impostor.Addr()}, // never this machine's own
 			})
-			check(t, err)
+			testenv.Check(t, err)
 			client, err := wgtest.NewClient(id, serverID, m, 1420)
-			check(t, err)
+			testenv.Check(t, err)
 			defer client.Close()
 			echo, err := client.DialEcho(ctx, serverID)
-			check(t, err)
+			testenv.Check(t, err)
 			expect := func(c transport.Candidate) {
 				t.Helper()
-				check(t, echo.Exchange(1000))
+				testenv.Check(t, echo.Exchange(1000))
 				if got := m.Status().Selected; got != c.Name {
 					t.Errorf("selected %q, want %q", got, c.Name)
 				}
 			}
 			expect(candidates[1])
-			check(t, m.SetCandidates(candidates[1:]))
+			testenv.Check(t, m.SetCandidates(candidates[1:]))
 			middle.Set(func(_ []byte, up bool) bool { return !up })
 			expect(candidates[2])
 		})

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/internal/wire"
 	"github.com/wgmux/wgmux/lwo"
@@ -14,13 +15,6 @@ import (
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A watched transport counts what arrives for an index that it never chose.
 type watched struct {
@@ -62,12 +56,12 @@ func TestFiftyClientsShareAPort(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer cancel()
 			server, address, err := wgtest.NewServer(serverID, ids...)
-			check(t, err)
+			testenv.Check(t, err)
 			defer server.Close()
 			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, ClientKeys: keys})
 			defer r.Close()
 			l, err := listen("127.0.0.1:0", serverID.Key)
-			check(t, err)
+			testenv.Check(t, err)
 			go func() { _ = r.Serve(l) }()
 
 			var foreign atomic.Int32
@@ -78,9 +72,9 @@ func TestFiftyClientsShareAPort(t *testing.T) {
 					c = lwo.V1(l.Addr().String(), serverID.Key, id.Key)
 				}
 				path, err := c.Connect(ctx, nil)
-				check(t, err)
+				testenv.Check(t, err)
 				client, err := wgtest.NewClient(id, serverID, &watched{ObfuscatedTransport: path, foreign: &foreign}, 1420)
-				check(t, err)
+				testenv.Check(t, err)
 				defer client.Close()
 				clients.Go(func() {
 					if err := client.Echo(ctx, serverID, 20_000); err != nil {
@@ -113,11 +107,11 @@ func TestLWO1Resumes(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 14*time.Second)
 			defer cancel()
 			server, address, err := wgtest.NewServer(serverID, id)
-			check(t, err)
+			testenv.Check(t, err)
 			defer server.Close()
 			var r *relay.Relay
 			serve := func(l transport.Listener, err error) string {
-				check(t, err)
+				testenv.Check(t, err)
 				go func(r *relay.Relay) { _ = r.Serve(l) }(r)
 				return l.Addr().String()
 			}
@@ -125,21 +119,21 @@ func TestLWO1Resumes(t *testing.T) {
 			defer r.Close()
 			first := lwo.V2(serve(lwo.ListenV2("127.0.0.1:0", serverID.Key)), serverID.Key)
 			m, err := multiplexer.New([]transport.Candidate{first}, multiplexer.Options{ClientKey: id.Key, Secret: c.secret})
-			check(t, err)
+			testenv.Check(t, err)
 			client, err := wgtest.NewClient(id, serverID, m, 1420)
-			check(t, err)
+			testenv.Check(t, err)
 			defer client.Close()
 			echo, err := client.DialEcho(ctx, serverID)
-			check(t, err)
-			check(t, echo.Exchange(100))
+			testenv.Check(t, err)
+			testenv.Check(t, echo.Exchange(100))
 
 			if c.restart {
 				r.Close()
 				r = relay.New(transport.UDP(address), c.options)
 				defer r.Close()
 			}
-			check(t, m.SetCandidates([]transport.Candidate{lwo.V1(serve(lwo.ListenV1("127.0.0.1:0", serverID.Key)), serverID.Key, id.Key)}))
-			check(t, echo.Exchange(100))
+			testenv.Check(t, m.SetCandidates([]transport.Candidate{lwo.V1(serve(lwo.ListenV1("127.0.0.1:0", serverID.Key)), serverID.Key, id.Key)}))
+			testenv.Check(t, echo.Exchange(100))
 		})
 	}
 }

@@ -17,19 +17,13 @@ import (
 	"golang.zx2c4.com/wireguard/conn"
 
 	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/testenv"
 	"github.com/wgmux/wgmux/internal/wgtest"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/transport/wgbind"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // newClient starts n real servers, and a client with a multiplexer for each.
 func newClient(t *testing.T, n int) (client *wgtest.Host, servers []*wgtest.Host) {
@@ -39,14 +33,14 @@ func newClient(t *testing.T, n int) (client *wgtest.Host, servers []*wgtest.Host
 			multiplexer.Options{ClientKey: id.Key, Bypass: hook, WatchNetwork: true})
 	}
 	client, err := wgtest.NewHost(id, wgbind.New(dial, wgbind.Options{}), 1420)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(client.Close)
 	for i := 1; i <= n; i++ {
 		server, address, err := wgtest.NewServer(wgtest.NewIdentity(i), id)
-		check(t, err)
+		testenv.Check(t, err)
 		t.Cleanup(server.Close)
 		servers, addresses[uint16(i)] = append(servers, server), address
-		check(t, client.AddPeer(server.Identity, fmt.Sprint("192.0.2.1:", i)))
+		testenv.Check(t, client.AddPeer(server.Identity, fmt.Sprint("192.0.2.1:", i)))
 	}
 	return client, servers
 }
@@ -56,11 +50,11 @@ func TestSeveralPeers(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, server := range servers {
-		check(t, client.Echo(ctx, server.Identity, 200_000))
+		testenv.Check(t, client.Echo(ctx, server.Identity, 200_000))
 	}
-	check(t, client.BindUpdate()) // which keeps the keys, so data comes first
+	testenv.Check(t, client.BindUpdate()) // which keeps the keys, so data comes first
 	for i, server := range servers {
-		check(t, client.Echo(ctx, server.Identity, 1000))
+		testenv.Check(t, client.Echo(ctx, server.Identity, 1000))
 		if state, _ := client.IpcGet(); !strings.Contains(state, fmt.Sprintf("endpoint=192.0.2.1:%d\n", i+1)) {
 			t.Errorf("peer %d has roamed", i+1)
 		}
@@ -71,20 +65,20 @@ func TestUpAndDownLeaksNothing(t *testing.T) {
 	client, servers := newClient(t, 1)
 	server := servers[0]
 	listener, err := server.Net.ListenUDPAddrPort(netip.AddrPortFrom(server.Addr, 9))
-	check(t, err)
+	testenv.Check(t, err)
 	defer listener.Close()
 	sender, err := client.Net.DialUDPAddrPort(netip.AddrPort{}, netip.AddrPortFrom(server.Addr, 9))
-	check(t, err)
+	testenv.Check(t, err)
 	defer sender.Close()
 
 	cycle := func() {
-		check(t, client.Up())
+		testenv.Check(t, client.Up())
 		_, err := sender.Write([]byte{1})
-		check(t, err)
-		check(t, listener.SetReadDeadline(time.Now().Add(30*time.Second)))
+		testenv.Check(t, err)
+		testenv.Check(t, listener.SetReadDeadline(time.Now().Add(30*time.Second)))
 		_, err = listener.Read(make([]byte, 1))
-		check(t, err)
-		check(t, client.Down())
+		testenv.Check(t, err)
+		testenv.Check(t, client.Down())
 		time.Sleep(25 * time.Millisecond) // the server takes one handshake in 20 ms
 	}
 	descriptors := func() int {
@@ -131,8 +125,8 @@ func TestContract(t *testing.T) {
 		}, wgbind.Options{})
 
 		peer, err := b.ParseEndpoint("[2001:db8::1]:51820") // before Open
-		check(t, err)
-		check(t, b.Close()) // likewise
+		testenv.Check(t, err)
+		testenv.Check(t, b.Close()) // likewise
 		send := func(sizes ...int) error {
 			var batch [][]byte
 			for _, size := range sizes {
@@ -144,7 +138,7 @@ func TestContract(t *testing.T) {
 			t.Errorf("Send while closed: %v", err)
 		}
 		receivers, port2, err := b.Open(1234)
-		if check(t, err); port2 != 1234 {
+		if testenv.Check(t, err); port2 != 1234 {
 			t.Errorf("Open returned port %d", port2)
 		}
 		if _, _, err := b.Open(0); !errors.Is(err, conn.ErrBindAlreadyOpen) {
@@ -158,25 +152,25 @@ func TestContract(t *testing.T) {
 			for n == 0 && err == nil {
 				n, err = receive()
 			}
-			if check(t, err); sizes[0] != size || sources[0].DstToString() != "[2001:db8::1]:51820" {
+			if testenv.Check(t, err); sizes[0] != size || sources[0].DstToString() != "[2001:db8::1]:51820" {
 				t.Fatalf("got %d bytes from %s, want %d", sizes[0], sources[0].DstToString(), size)
 			}
 		}
 
-		check(t, send(40)) // lost with the first dial
+		testenv.Check(t, send(40)) // lost with the first dial
 		synctest.Wait()
-		check(t, send(41, 1701, 42)) // wait for the second; one is too large for the buffer
+		testenv.Check(t, send(41, 1701, 42)) // wait for the second; one is too large for the buffer
 		expect(41)
 		expect(42)
 
 		(<-paths).Close() // a broken transport neither deafens the device nor stays
 		synctest.Wait()
-		check(t, send(43))
+		testenv.Check(t, send(43))
 		expect(43)
 
-		check(t, send(44)) // and nobody receives it, which must not hold Close up
+		testenv.Check(t, send(44)) // and nobody receives it, which must not hold Close up
 		synctest.Wait()
-		check(t, b.Close())
+		testenv.Check(t, b.Close())
 		if _, err := receive(); !errors.Is(err, net.ErrClosed) || dials.Load() != 3 {
 			t.Errorf("after %d dials and Close, receive gave %v", dials.Load(), err)
 		}
