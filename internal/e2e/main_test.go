@@ -3,7 +3,10 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"os"
+	"os/signal"
 	"runtime"
+	"syscall"
 	"testing"
 )
 
@@ -11,6 +14,10 @@ import (
 func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))); err != nil {
 		panic(err)
+	}
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup, the programs that we start would ignore it too. A handler is not inherited.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	m.Run() // which parses the user's flags, so those win
 }
