@@ -100,7 +100,7 @@ func (l *loopback) configure(lines ...string) {
 
 // start runs the relay, after the given shell commands.
 func (l *loopback) start(shell string) {
-	cmd := exec.Command("sh", "-c", shell+"\n"+`exec "$0" relay -v --config relay.conf 2>log`, l.wgmux)
+	cmd := exec.Command("/bin/sh", "-c", shell+"\n"+`exec "$0" relay -v --config relay.conf 2>log`, l.wgmux)
 	cmd.Dir = l.dir
 	l.check(cmd.Start())
 	l.process = cmd.Process
