@@ -23,8 +23,9 @@ const (
 	Server6 = "2001:db8:5::2"
 )
 
-// patience bounds every wait. It is generous for the sake of emulated machines.
-const patience = 60 * time.Second
+// patience bounds every wait. It is generous for the sake of emulated machines,
+// and of busy ones, where compiling a module can take a minute.
+const patience = 3 * time.Minute
 
 // Options describe a lab.
 type Options struct {
@@ -95,9 +96,12 @@ func (l *Lab) Shape(uplink, mbit int) {
 // WaitFor polls until ready is true, and fails the test if that takes too long.
 func WaitFor(t testing.TB, what string, ready func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !ready(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !ready(); {
+		waited := time.Since(start)
+		if waited > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// Most polls start a program, which takes the processor from what they wait for.
+		time.Sleep(min(10*time.Millisecond+waited/20, 250*time.Millisecond))
 	}
 }
