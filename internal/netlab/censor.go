@@ -2,6 +2,7 @@ package netlab
 
 import (
 	"fmt"
+	"os"
 	"strings"
 )
 
@@ -44,5 +45,8 @@ func (l *Lab) Censor(censors ...Censor) {
 	for _, c := range censors {
 		script += string(c) + "\n"
 	}
+	// The kernel starts to track flows before it starts to count, and never counts one that came
+	// in between. The file is missing until conntrack is loaded, which the rule will do.
+	l.Middle.Do(func() { _ = os.WriteFile("/proc/sys/net/netfilter/nf_conntrack_acct", []byte("1"), 0) })
 	l.Middle.Nft(script + "}\n}")
 }
