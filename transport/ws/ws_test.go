@@ -112,14 +112,14 @@ func TestRenewalKeepsConnections(t *testing.T) {
 func TestTurnCoversOnlyTheHandshake(t *testing.T) {
 	var turn atomic.Pointer[string]
 	ctx, cancel := context.WithCancel(t.Context())
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		if name := turn.Load(); name == nil || *name != "a.test" {
 			t.Error("the turn for a.test had not ended before the request")
 		}
 		cancel() // which must end a dial that the server never answers
-		<-r.Context().Done()
+		<-t.Context().Done()
 	}))
-	defer server.Close()
+	t.Cleanup(server.Close)
 	address := server.Listener.Addr().String()
 	pin := fmt.Sprintf("%x", sha256.Sum256(server.Certificate().Raw))
 	c := testenv.Must(ws.Candidate(address, ws.Options{ServerName: "a.test", Pin: pin}))
