@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/simd"
 	"github.com/wgmux/wgmux/transport"

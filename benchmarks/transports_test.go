@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/testcert"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"

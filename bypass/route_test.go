@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/marker"
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/host/marker"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 // Mark 7 and the name up1 both lead to the second uplink.

@@ -4,7 +4,7 @@ import (
 	cryptorand "crypto/rand"
 	"math/rand/v2"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/simd"
 	"github.com/wgmux/wgmux/transport"
 )

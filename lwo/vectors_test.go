@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/bond"
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/session/control"
 )
 
 // A Mode is how many paths carry the tunnel at once, and how. All but Single

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // sampleInterval is how long data skips the machine once that has seen a batch.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/control"
 )
 
 const (

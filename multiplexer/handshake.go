@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // A machine chooses the path. It opens nothing, waits for nothing and reads no

@@ -26,11 +26,11 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/bond"
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/netwatch"
-	"github.com/wgmux/wgmux/internal/resolve"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/host/netwatch"
+	"github.com/wgmux/wgmux/internal/host/resolve"
+	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

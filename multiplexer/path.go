@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/bond"
+	"github.com/wgmux/wgmux/internal/session/bond"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

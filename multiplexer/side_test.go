@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 

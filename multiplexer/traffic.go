@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // traffic is what the machine knows of WireGuard's data. While a path is

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/censor"
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wgtest"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/cli/demo/censor"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -24,8 +24,8 @@ func TestRealWireGuard(t *testing.T) {
 			t.Parallel()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			serverID, id := wgtest.NewIdentity(1), wgtest.NewIdentity(2)
-			server, address, err := wgtest.NewServer(serverID, id)
+			serverID, id := wgstack.NewIdentity(1), wgstack.NewIdentity(2)
+			server, address, err := wgstack.NewServer(serverID, id)
 			testenv.Check(t, err)
 			defer server.Close()
 			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{s}})
@@ -59,7 +59,7 @@ func TestRealWireGuard(t *testing.T) {
 				Resolvers: []netip.AddrPort{impostor.Addr()}, // never this machine's own
 			})
 			testenv.Check(t, err)
-			client, err := wgtest.NewClient(id, serverID, m, 1420)
+			client, err := wgstack.NewClient(id, serverID, m, 1420)
 			testenv.Check(t, err)
 			defer client.Close()
 			echo, err := client.DialEcho(ctx, serverID)

@@ -7,7 +7,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -51,9 +51,9 @@ func (p prefix) Listen(address string) (transport.Listener, error) {
 func ExampleCodec() {
 	const disguise = prefix("hello,")
 
-	// Package wgtest stands for the two WireGuards; package wgbind shows how to make one.
-	clientID, serverID := wgtest.NewIdentity(2), wgtest.NewIdentity(1)
-	server, wireguard, err := wgtest.NewServer(serverID, clientID)
+	// Package wgstack stands for the two WireGuards; package wgbind shows how to make one.
+	clientID, serverID := wgstack.NewIdentity(2), wgstack.NewIdentity(1)
+	server, wireguard, err := wgstack.NewServer(serverID, clientID)
 	if err != nil {
 		panic(err)
 	}
@@ -81,7 +81,7 @@ func ExampleCodec() {
 	if err != nil {
 		panic(err)
 	}
-	client, err := wgtest.NewClient(clientID, serverID, mux, mux.Status().MTU)
+	client, err := wgstack.NewClient(clientID, serverID, mux, mux.Status().MTU)
 	if err != nil {
 		panic(err)
 	}

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/wgmux/wgmux/internal/udpio"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // A LocalSocketRunner puts a transport behind a local UDP port, to which a

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/udpio"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
 // CodecCandidate returns a candidate that sends what a codec makes of each

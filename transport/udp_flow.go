@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/wgmux/wgmux/internal/udpio"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
 // A udpFlow is a codec between a socket and one peer. Client and relay share it.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/udpio"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
 // Limits on the flows that a [Handshaker] keeps before they are accepted.

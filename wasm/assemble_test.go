@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 

@@ -3,7 +3,7 @@ package wasm
 import (
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // What a flow may send. A packet counts with its headers, so that small ones

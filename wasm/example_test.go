@@ -8,8 +8,8 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/wasm"
@@ -32,9 +32,9 @@ func Example() {
 	}
 	defer module.Close()
 
-	// Package wgtest stands for the two WireGuards; package wgbind shows how to make one.
-	clientID, serverID := wgtest.NewIdentity(2), wgtest.NewIdentity(1)
-	server, wireguard, err := wgtest.NewServer(serverID, clientID)
+	// Package wgstack stands for the two WireGuards; package wgbind shows how to make one.
+	clientID, serverID := wgstack.NewIdentity(2), wgstack.NewIdentity(1)
+	server, wireguard, err := wgstack.NewServer(serverID, clientID)
 	if err != nil {
 		panic(err)
 	}
@@ -57,7 +57,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	client, err := wgtest.NewClient(clientID, serverID, t, candidate.MTU(transport.DefaultPathMTU))
+	client, err := wgstack.NewClient(clientID, serverID, t, candidate.MTU(transport.DefaultPathMTU))
 	if err != nil {
 		panic(err)
 	}

@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"
 )

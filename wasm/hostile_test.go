@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/testenv"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/wgmux/wgmux/internal/wasm/abi"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 // A header is the usual window, which is copied without a call.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"

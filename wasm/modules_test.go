@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/echotest"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/echotest"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/ss"
 	"github.com/wgmux/wgmux/transport/transporttest"

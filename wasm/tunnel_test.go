@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -18,10 +18,10 @@ import (
 // A tunnel is two real WireGuard devices, with a multiplexer and a relay between.
 type tunnel struct {
 	t              *testing.T
-	client, server wgtest.Identity
+	client, server wgstack.Identity
 	relay          *relay.Relay
 	mux            *multiplexer.Multiplexer
-	echo           wgtest.Echo
+	echo           wgstack.Echo
 }
 
 var (
@@ -33,8 +33,8 @@ var (
 )
 
 func newTunnel(t *testing.T) *tunnel {
-	tn := &tunnel{t: t, client: wgtest.NewIdentity(2), server: wgtest.NewIdentity(1)}
-	host, address, err := wgtest.NewServer(tn.server, tn.client)
+	tn := &tunnel{t: t, client: wgstack.NewIdentity(2), server: wgstack.NewIdentity(1)}
+	host, address, err := wgstack.NewServer(tn.server, tn.client)
 	t.Cleanup(must(host, err)(t).Close)
 	tn.relay = relay.New(transport.UDP(address), relay.Options{ServerKey: tn.server.Key, Secrets: []transport.Secret{secret}})
 	t.Cleanup(func() { tn.relay.Close() })
@@ -53,7 +53,7 @@ func (tn *tunnel) connect(stagger time.Duration, candidates ...transport.Candida
 	t := tn.t
 	options := multiplexer.Options{ClientKey: tn.client.Key, ServerKey: tn.server.Key, Secret: secret, Stagger: stagger}
 	tn.mux = must(multiplexer.New(candidates, options))(t)
-	host := must(wgtest.NewClient(tn.client, tn.server, tn.mux, tn.mux.Status().MTU))(t)
+	host := must(wgstack.NewClient(tn.client, tn.server, tn.mux, tn.mux.Status().MTU))(t)
 	t.Cleanup(host.Close)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)

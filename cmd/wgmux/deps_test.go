@@ -21,7 +21,7 @@ func dependencies(t *testing.T, packages ...string) string {
 func TestAnAppWithOnlyLWOLinksLittle(t *testing.T) {
 	command := dependencies(t, "./cmd/wgmux")
 	app := dependencies(t, "./lwo", "./multiplexer", "./bypass", "./firewall", "./transport/wgbind", "./transport/relay")
-	for _, heavy := range []string{"wazero", "minisign", "quic-go", "websocket", "nftables", "internal/metrics", "net/http", "crypto/tls", "cobra"} {
+	for _, heavy := range []string{"wazero", "minisign", "quic-go", "websocket", "nftables", "internal/daemon/admin/metrics", "net/http", "crypto/tls", "cobra"} {
 		if !strings.Contains(command, heavy) {
 			t.Errorf("not even the command links %s", heavy)
 		}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 const mark = 0xca6c

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 func TestWhatPasses(t *testing.T) {

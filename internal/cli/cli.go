@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/usage"
 )
 
 // Main runs the command in os.Args, and returns its exit status: 0, 1 for a

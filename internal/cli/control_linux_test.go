@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 func TestControlSocketIsPrivateFromItsBirth(t *testing.T) {

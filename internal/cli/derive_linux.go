@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/doctor"
-	"github.com/wgmux/wgmux/internal/routecheck"
-	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -110,7 +110,7 @@ func checkUnused(id *wgconf.Identity, expected string) error {
 		return err
 	}
 	for _, link := range links {
-		if link.Name != expected && !routecheck.IsWireGuard(link.Name) {
+		if link.Name != expected && !route.IsWireGuard(link.Name) {
 			continue
 		}
 		if used, err := id.InSession(link.Name); err != nil {

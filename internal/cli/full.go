@@ -5,8 +5,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/internal/demo"
-	"github.com/wgmux/wgmux/internal/modulecmd"
+	"github.com/wgmux/wgmux/internal/cli/demo"
+	"github.com/wgmux/wgmux/internal/cli/modulecmd"
 )
 
 const editionHelp = `"wgmux demo" shows both at work, and needs no root, network or file.`

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/internal/doctor"
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wgconf/ini"
+	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/firewall/nftables"
-	"github.com/wgmux/wgmux/internal/netwatch"
+	"github.com/wgmux/wgmux/internal/host/netwatch"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/provision"
-	"github.com/wgmux/wgmux/internal/usage"
-	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon/provision"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 )
 
 // configDir holds NAME.conf and NAME.link for each interface.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/link"
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/link"
+	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/transport"
 )
 

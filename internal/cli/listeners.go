@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )

@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/metrics"
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon/admin/metrics"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 

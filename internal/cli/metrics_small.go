@@ -5,8 +5,8 @@ package cli
 import (
 	"log/slog"
 
+	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/edition"
-	"github.com/wgmux/wgmux/internal/usage"
 )
 
 func serveMetrics(string, *slog.Logger, func() report) (stop func(), err error) {

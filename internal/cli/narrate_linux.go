@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/sdnotify"
-	"github.com/wgmux/wgmux/internal/table"
-	"github.com/wgmux/wgmux/internal/wgquick"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/cli/table"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
+	"github.com/wgmux/wgmux/internal/wg/wgquick"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/wgconf"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/procs"
-	"github.com/wgmux/wgmux/internal/sdnotify"
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/procs"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -10,12 +10,12 @@ import (
 	"syscall"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/detour"
-	"github.com/wgmux/wgmux/internal/netwatch"
-	"github.com/wgmux/wgmux/internal/procs"
-	"github.com/wgmux/wgmux/internal/sdnotify"
-	"github.com/wgmux/wgmux/internal/wgconf"
-	"github.com/wgmux/wgmux/internal/wgquick"
+	"github.com/wgmux/wgmux/internal/host/netwatch"
+	"github.com/wgmux/wgmux/internal/host/procs"
+	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/internal/wg/wgquick"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -25,7 +25,7 @@ type quickTunnel struct {
 	tunnel  *wgquick.Tunnel
 	file    *wgconf.File
 	changes wgconf.Changes
-	detour  *detour.Detour
+	detour  *route.Detour
 	out     io.Writer
 	started bool // wg-quick has succeeded
 }
@@ -37,7 +37,7 @@ func (q *quickTunnel) serve(ctx context.Context, listen string) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer surviveTerminal(fail)()
-	q.detour = detour.New(q.host.tunnel, q.host.fixedMark, q.mainRoutes())
+	q.detour = route.New(q.host.tunnel, q.host.fixedMark, q.mainRoutes())
 	q.host.onAllow = func(allowed []firewall.Endpoint) { q.warn(q.detour.Set(allowed)) }
 	wasClosed := q.tunnel.HasKillSwitch()
 	err := q.host.open(ctx)

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wgmux/wgmux/internal/apirecord"
+	"github.com/wgmux/wgmux/internal/testkit/apirecord"
 )
 
 func TestCommandsAndFlagsAreKept(t *testing.T) {

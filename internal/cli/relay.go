@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wgmux/wgmux/internal/procs"
-	"github.com/wgmux/wgmux/internal/sdnotify"
+	"github.com/wgmux/wgmux/internal/host/procs"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )

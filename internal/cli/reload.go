@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wgmux/wgmux/internal/descriptors"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/descriptors"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/internal/offers"
-	"github.com/wgmux/wgmux/internal/sdnotify"
-	"github.com/wgmux/wgmux/internal/usage"
 	"github.com/wgmux/wgmux/transport"
 )
 

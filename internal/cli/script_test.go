@@ -16,7 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/wgmux/wgmux/internal/edition"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/edition"
-	"github.com/wgmux/wgmux/internal/usage"
 )
 
 const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics and no demo.`

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wgmux/wgmux/internal/table"
+	"github.com/wgmux/wgmux/internal/cli/table"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 

@@ -11,8 +11,8 @@ import (
 	"golang.zx2c4.com/wireguard/tun"
 
 	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/sdnotify"
-	"github.com/wgmux/wgmux/internal/usage"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/wgbind"
 )

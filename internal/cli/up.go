@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/internal/link"
-	"github.com/wgmux/wgmux/internal/usage"
-	"github.com/wgmux/wgmux/internal/wgconf"
-	"github.com/wgmux/wgmux/internal/wgconf/ini"
+	"github.com/wgmux/wgmux/internal/config/link"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/wg/ini"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/link"
-	"github.com/wgmux/wgmux/internal/usage"
-	"github.com/wgmux/wgmux/internal/wgconf"
-	"github.com/wgmux/wgmux/internal/wgquick"
+	"github.com/wgmux/wgmux/internal/config/link"
+	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/internal/wg/wgquick"
 )
 
 // run checks everything that it can before it changes anything.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/routecheck"
+	"github.com/wgmux/wgmux/internal/host/route"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -43,8 +43,8 @@ func (h *host) loop() string {
 
 func (h *host) loopTo(e firewall.Endpoint) string {
 	mark := h.currentMark()
-	device, err := routecheck.Device(e, mark)
-	if err != nil || device != h.tunnel && (h.tunnel != "" || !routecheck.IsWireGuard(device)) {
+	device, err := route.Device(e, mark)
+	if err != nil || device != h.tunnel && (h.tunnel != "" || !route.IsWireGuard(device)) {
 		return ""
 	}
 	fix := "set FwMark in WireGuard's config, and give the same number to --fwmark"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/wasm"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/chart"
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/chart"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 var chartFile = flag.String("chart", "", "write the benchmark's chart to this SVG `file`")

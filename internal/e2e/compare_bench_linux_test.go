@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/chart"
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/chart"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 var (

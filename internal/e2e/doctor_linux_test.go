@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 func TestDoctorKnowsWhatUpKnows(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/doctor"
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testcert"
+	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
 )
 
 // A diagnosis is a report, and the test that checks it.

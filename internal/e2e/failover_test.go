@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 // failOver calls fault under a steady ping, and wants the client to leave the

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/descriptors"
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/host/descriptors"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 // guestInit mounts the host's files, read-only, and runs the test among them.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 // TestKernelWireGuard runs itself in an emulated machine, unless this one is

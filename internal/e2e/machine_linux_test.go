@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 // A machine is a host with an /etc, a /run and a /var/lib of its own, and with

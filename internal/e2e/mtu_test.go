@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 func TestFullSizePackets(t *testing.T) {

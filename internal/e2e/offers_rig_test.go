@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 )
 
 // An offerRig has a relay that listens with veil and the stun module, and takes

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 	"github.com/wgmux/wgmux/transport"
 )
 

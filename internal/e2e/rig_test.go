@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testcert"
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -202,7 +202,7 @@ func (r *rig) ping(when string) {
 }
 
 // echo opens a TCP connection through the tunnel, to a server that repeats it.
-func (r *rig) echo() wgtest.Echo {
+func (r *rig) echo() wgstack.Echo {
 	r.t.Helper()
 	var listener net.Listener
 	var client net.Conn
@@ -218,7 +218,7 @@ func (r *rig) echo() wgtest.Echo {
 	r.check(err)
 	r.t.Cleanup(func() { server.Close() })
 	go func() { _, _ = io.Copy(server, server) }() // the client sees a failure
-	return wgtest.Echo{Conn: client}
+	return wgstack.Echo{Conn: client}
 }
 
 func keep(packets []netlab.Packet, wanted func(netlab.Packet) bool) []netlab.Packet {

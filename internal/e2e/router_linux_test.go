@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 // caller connects from one host to a port of another, and returns the address that it is seen from.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 var killSwitch = []string{"--kill-switch"}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/descriptors"
+	"github.com/wgmux/wgmux/internal/host/descriptors"
 	"github.com/wgmux/wgmux/transport"
 )
 

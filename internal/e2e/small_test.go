@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 // TestSmallBuild fills a tunnel both ways, over the transport that buffers most.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/netlab"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 // systemdInit boots systemd on a writable overlay of the host's files, with

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/atomicfile"
-	"github.com/wgmux/wgmux/internal/censor"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/cli/demo/censor"
+	"github.com/wgmux/wgmux/internal/host/files"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/transport/ss"
 )
@@ -182,7 +182,7 @@ func TestDamageIsMended(t *testing.T) {
 	} {
 		r.stop()
 		testenv.Check(t, damage())
-		junk := r.store().path("left" + atomicfile.TempSuffix)
+		junk := r.store().path("left" + files.TempSuffix)
 		testenv.Check(t, os.WriteFile(junk, nil, 0o600))
 		r.relay.Publish([]byte("junk")) // so that only the store speaks
 		r.start()

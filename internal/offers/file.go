@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/wgmux/wgmux/internal/atomicfile"
+	"github.com/wgmux/wgmux/internal/host/files"
 )
 
 // readFile reads only a plain file, since opening a pipe would hang.
@@ -37,7 +37,7 @@ func writeFile(path string, data []byte) error {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
 		_ = os.RemoveAll(path) // else the write says why not
 	}
-	return atomicfile.Write(path, data)
+	return files.Write(path, data)
 }
 
 func makePrivate(dir string) error {

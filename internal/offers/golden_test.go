@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -15,7 +15,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"

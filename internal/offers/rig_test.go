@@ -19,12 +19,12 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/wgmux/wgmux/internal/censor"
+	"github.com/wgmux/wgmux/internal/cli/demo/censor"
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -73,7 +73,7 @@ func (s signer) offer(name, url string, code []byte, version uint64) offer {
 type rig struct {
 	signer
 	t            *testing.T
-	id, serverID wgtest.Identity
+	id, serverID wgstack.Identity
 	relay        *relay.Relay
 	censor       *censor.Censor
 	log          testenv.Log
@@ -84,13 +84,13 @@ type rig struct {
 
 	client *Client
 	mux    *multiplexer.Multiplexer
-	host   *wgtest.Host
+	host   *wgstack.Host
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{signer: newSigner(), t: t, id: wgtest.NewIdentity(2), serverID: wgtest.NewIdentity(1)}
-	server, address, err := wgtest.NewServer(r.serverID, r.id)
+	r := &rig{signer: newSigner(), t: t, id: wgstack.NewIdentity(2), serverID: wgstack.NewIdentity(1)}
+	server, address, err := wgstack.NewServer(r.serverID, r.id)
 	testenv.Check(t, err)
 	t.Cleanup(server.Close)
 	r.env = config.Env{
@@ -143,7 +143,7 @@ func (r *rig) start() {
 		ClientKey: r.id.Key, Secret: r.env.Secret, OnCatalogue: r.client.OnCatalogue, Logger: r.env.Logger,
 	}))
 	r.client.Attach(r.mux)
-	r.host = testenv.Must(wgtest.NewClient(r.id, r.serverID, r.mux, 1280))
+	r.host = testenv.Must(wgstack.NewClient(r.id, r.serverID, r.mux, 1280))
 	r.echo()
 }
 

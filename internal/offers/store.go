@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wgmux/wgmux/internal/atomicfile"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -145,7 +145,7 @@ func (s store) sweep(keep func(offer) bool) (err error) {
 		needed[v.file()] = true
 	}
 	for _, file := range c.files {
-		ours := versionFile.MatchString(file) || slices.Contains([]string{recordSuffix, moduleSuffix, atomicfile.TempSuffix}, filepath.Ext(file))
+		ours := versionFile.MatchString(file) || slices.Contains([]string{recordSuffix, moduleSuffix, files.TempSuffix}, filepath.Ext(file))
 		if ours && !needed[file] {
 			err = errors.Join(err, os.RemoveAll(s.path(file)))
 		}

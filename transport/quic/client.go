@@ -20,8 +20,8 @@ import (
 	"github.com/quic-go/quic-go/quicvarint"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/tlsconf"
-	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
+	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
 )
 

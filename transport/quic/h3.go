@@ -19,7 +19,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 	"github.com/quic-go/quic-go/quicvarint"
 
-	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/internal/carrier/web"
 )
 
 // From RFC 9114, RFC 9220 and RFC 9297.

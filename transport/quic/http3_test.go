@@ -19,11 +19,11 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/wgmux/wgmux/internal/echotest"
-	"github.com/wgmux/wgmux/internal/testcert"
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/tlsconf"
-	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
+	"github.com/wgmux/wgmux/internal/carrier/web"
+	"github.com/wgmux/wgmux/internal/testkit/echotest"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 

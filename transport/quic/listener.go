@@ -21,9 +21,9 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/wgmux/wgmux/internal/lobby"
-	"github.com/wgmux/wgmux/internal/tlsconf"
-	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/internal/carrier/lobby"
+	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
+	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/net/ipv4"
 
-	"github.com/wgmux/wgmux/internal/udpio"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
 // A quietSocket keeps quic-go from printing a warning where the system allows

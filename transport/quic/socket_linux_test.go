@@ -10,7 +10,7 @@ import (
 
 	quicgo "github.com/quic-go/quic-go"
 
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
 // A stingy socket is on a system that allows no larger read buffer.

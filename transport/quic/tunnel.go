@@ -12,7 +12,7 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/quicvarint"
 
-	"github.com/wgmux/wgmux/internal/backlog"
+	"github.com/wgmux/wgmux/internal/carrier/backlog"
 	"github.com/wgmux/wgmux/transport"
 )
 

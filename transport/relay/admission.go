@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/descriptors"
+	"github.com/wgmux/wgmux/internal/host/descriptors"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -4,8 +4,8 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/wgmux/wgmux/internal/bond"
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/session/control"
 )
 
 // steer takes a join that has echoed its path's challenge, and so may say

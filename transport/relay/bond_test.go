@@ -3,7 +3,7 @@ package relay_test
 import (
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/transporttest"

@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"sync/atomic"
 
-	"github.com/wgmux/wgmux/internal/backlog"
-	"github.com/wgmux/wgmux/internal/bond"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/carrier/backlog"
+	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/wgmux/wgmux/internal/bond"
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

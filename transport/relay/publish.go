@@ -3,7 +3,7 @@ package relay
 import (
 	"crypto/sha256"
 
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/control"
 )
 
 // Publish replaces what clients with a session can fetch, each item by its

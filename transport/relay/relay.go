@@ -19,8 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/secrets"
+	"github.com/wgmux/wgmux/internal/carrier/secrets"
+	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 )
 

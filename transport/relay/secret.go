@@ -1,8 +1,8 @@
 package relay
 
 import (
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/secrets"
+	"github.com/wgmux/wgmux/internal/carrier/secrets"
+	"github.com/wgmux/wgmux/internal/session/control"
 )
 
 // A secret is one of the relay's, with its box.

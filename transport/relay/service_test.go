@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/control"
+	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 	"github.com/wgmux/wgmux/transport/transporttest"

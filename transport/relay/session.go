@@ -9,8 +9,8 @@ import (
 
 	"golang.zx2c4.com/wireguard/replay"
 
-	"github.com/wgmux/wgmux/internal/control"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wgtest"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -44,18 +44,18 @@ func (w *watched) Receive(deliver func([][]byte)) error {
 }
 
 func TestFiftyClientsShareAPort(t *testing.T) {
-	serverID := wgtest.NewIdentity(1)
-	var ids []wgtest.Identity
+	serverID := wgstack.NewIdentity(1)
+	var ids []wgstack.Identity
 	var keys []transport.Key
 	for i := range 50 {
-		ids = append(ids, wgtest.NewIdentity(i+2))
+		ids = append(ids, wgstack.NewIdentity(i+2))
 		keys = append(keys, ids[i].Key)
 	}
 	for name, listen := range map[string]func(string, transport.Key) (transport.Listener, error){"lwo1": lwo.ListenV1, "lwo2": lwo.ListenV2} {
 		t.Run(name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer cancel()
-			server, address, err := wgtest.NewServer(serverID, ids...)
+			server, address, err := wgstack.NewServer(serverID, ids...)
 			testenv.Check(t, err)
 			defer server.Close()
 			r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, ClientKeys: keys})
@@ -73,7 +73,7 @@ func TestFiftyClientsShareAPort(t *testing.T) {
 				}
 				path, err := c.Connect(ctx, nil)
 				testenv.Check(t, err)
-				client, err := wgtest.NewClient(id, serverID, &watched{ObfuscatedTransport: path, foreign: &foreign}, 1420)
+				client, err := wgstack.NewClient(id, serverID, &watched{ObfuscatedTransport: path, foreign: &foreign}, 1420)
 				testenv.Check(t, err)
 				defer client.Close()
 				clients.Go(func() {
@@ -92,7 +92,7 @@ func TestFiftyClientsShareAPort(t *testing.T) {
 
 // Version 1 needs the client's key, which this flow's relay never saw a handshake for.
 func TestLWO1Resumes(t *testing.T) {
-	serverID, id, other := wgtest.NewIdentity(1), wgtest.NewIdentity(2), wgtest.NewIdentity(3)
+	serverID, id, other := wgstack.NewIdentity(1), wgstack.NewIdentity(2), wgstack.NewIdentity(3)
 	for name, c := range map[string]struct {
 		options relay.Options
 		secret  transport.Secret
@@ -106,7 +106,7 @@ func TestLWO1Resumes(t *testing.T) {
 			// WireGuard would mend it with a new handshake after 15 s.
 			ctx, cancel := context.WithTimeout(t.Context(), 14*time.Second)
 			defer cancel()
-			server, address, err := wgtest.NewServer(serverID, id)
+			server, address, err := wgstack.NewServer(serverID, id)
 			testenv.Check(t, err)
 			defer server.Close()
 			var r *relay.Relay
@@ -120,7 +120,7 @@ func TestLWO1Resumes(t *testing.T) {
 			first := lwo.V2(serve(lwo.ListenV2("127.0.0.1:0", serverID.Key)), serverID.Key)
 			m, err := multiplexer.New([]transport.Candidate{first}, multiplexer.Options{ClientKey: id.Key, Secret: c.secret})
 			testenv.Check(t, err)
-			client, err := wgtest.NewClient(id, serverID, m, 1420)
+			client, err := wgstack.NewClient(id, serverID, m, 1420)
 			testenv.Check(t, err)
 			defer client.Close()
 			echo, err := client.DialEcho(ctx, serverID)

@@ -4,7 +4,7 @@ import (
 	"crypto/sha1"
 	"sync"
 
-	"github.com/wgmux/wgmux/internal/kdf"
+	"github.com/wgmux/wgmux/internal/carrier/kdf"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"log/slog"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/stream"
+	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/wgmux/wgmux/internal/echotest"
-	"github.com/wgmux/wgmux/internal/lobby"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/carrier/lobby"
+	"github.com/wgmux/wgmux/internal/testkit/echotest"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/transporttest"

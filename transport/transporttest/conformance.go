@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/wgmux/wgmux/internal/secrets"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/carrier/secrets"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )

@@ -26,7 +26,7 @@ import (
 	"golang.zx2c4.com/wireguard/conn"
 
 	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/marker"
+	"github.com/wgmux/wgmux/internal/host/marker"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -17,8 +17,8 @@ import (
 	"golang.zx2c4.com/wireguard/conn"
 
 	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -26,17 +26,17 @@ import (
 )
 
 // newClient starts n real servers, and a client with a multiplexer for each.
-func newClient(t *testing.T, n int) (client *wgtest.Host, servers []*wgtest.Host) {
-	id, addresses := wgtest.NewIdentity(100), map[uint16]string{}
+func newClient(t *testing.T, n int) (client *wgstack.Host, servers []*wgstack.Host) {
+	id, addresses := wgstack.NewIdentity(100), map[uint16]string{}
 	dial := func(_ context.Context, peer netip.AddrPort, hook bypass.Hook) (transport.ObfuscatedTransport, error) {
 		return multiplexer.New([]transport.Candidate{transport.UDP(addresses[peer.Port()])},
 			multiplexer.Options{ClientKey: id.Key, Bypass: hook, WatchNetwork: true})
 	}
-	client, err := wgtest.NewHost(id, wgbind.New(dial, wgbind.Options{}), 1420)
+	client, err := wgstack.NewHost(id, wgbind.New(dial, wgbind.Options{}), 1420)
 	testenv.Check(t, err)
 	t.Cleanup(client.Close)
 	for i := 1; i <= n; i++ {
-		server, address, err := wgtest.NewServer(wgtest.NewIdentity(i), id)
+		server, address, err := wgstack.NewServer(wgstack.NewIdentity(i), id)
 		testenv.Check(t, err)
 		t.Cleanup(server.Close)
 		servers, addresses[uint16(i)] = append(servers, server), address

@@ -4,7 +4,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/wgmux/wgmux/internal/wgtest"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -19,8 +19,8 @@ type exampleServer struct {
 }
 
 func startServer(client transport.Key) exampleServer {
-	id := wgtest.NewIdentity(1)
-	wg, address, err := wgtest.NewServer(id, wgtest.Identity{Key: client, Addr: netip.MustParseAddr("10.99.0.2")})
+	id := wgstack.NewIdentity(1)
+	wg, address, err := wgstack.NewServer(id, wgstack.Identity{Key: client, Addr: netip.MustParseAddr("10.99.0.2")})
 	if err != nil {
 		panic(err)
 	}

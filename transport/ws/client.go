@@ -12,9 +12,9 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/stream"
-	"github.com/wgmux/wgmux/internal/tlsconf"
-	"github.com/wgmux/wgmux/internal/web"
+	"github.com/wgmux/wgmux/internal/carrier/stream"
+	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
+	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/echotest"
-	"github.com/wgmux/wgmux/internal/testcert"
-	"github.com/wgmux/wgmux/internal/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/echotest"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport/ws"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/wgmux/wgmux/internal/testenv"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/stream"
+	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/transport"
 )
 

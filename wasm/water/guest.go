@@ -10,7 +10,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/lobby"
+	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 

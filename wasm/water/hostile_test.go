@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/wgmux/wgmux/internal/stream"
+	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/internal/wasm/sandbox"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/wgmux/wgmux/internal/stream"
-	"github.com/wgmux/wgmux/internal/wire"
+	"github.com/wgmux/wgmux/internal/carrier/stream"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/wgmux/wgmux/internal/testenv"
-	"github.com/wgmux/wgmux/internal/wasm/wasmtest"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/transporttest"
 	"github.com/wgmux/wgmux/wasm"

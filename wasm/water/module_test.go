@@ -8,7 +8,7 @@ import (
 
 	"aead.dev/minisign"
 
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/wasm"
 )

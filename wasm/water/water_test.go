@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/net/nettest"
 
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
-	"github.com/wgmux/wgmux/internal/wgtest"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
+	"github.com/wgmux/wgmux/internal/wg/wgstack"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -45,8 +45,8 @@ func TestNetConn(t *testing.T) {
 
 // tunnel sends a megabyte there and back between two real WireGuard devices.
 func tunnel(t *testing.T, client, server transporttest.Subject) {
-	clientID, serverID, secret := wgtest.NewIdentity(2), wgtest.NewIdentity(1), transport.Secret{1}
-	serverHost, address, err := wgtest.NewServer(serverID, clientID)
+	clientID, serverID, secret := wgstack.NewIdentity(2), wgstack.NewIdentity(1), transport.Secret{1}
+	serverHost, address, err := wgstack.NewServer(serverID, clientID)
 	defer must(serverHost, err)(t).Close()
 	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{secret}})
 	defer r.Close()
@@ -55,7 +55,7 @@ func tunnel(t *testing.T, client, server transporttest.Subject) {
 
 	options := multiplexer.Options{ClientKey: clientID.Key, ServerKey: serverID.Key, Secret: secret}
 	mux := must(multiplexer.New([]transport.Candidate{client.Candidate(l.Addr().String())}, options))(t)
-	host := must(wgtest.NewClient(clientID, serverID, mux, mux.Status().MTU))(t)
+	host := must(wgstack.NewClient(clientID, serverID, mux, mux.Status().MTU))(t)
 	defer host.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/wgmux/wgmux/internal/kdf"
+	"github.com/wgmux/wgmux/internal/carrier/kdf"
 	"github.com/wgmux/wgmux/internal/wasm/abi"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 	"github.com/wgmux/wgmux/internal/wasm/meter"
 )
 

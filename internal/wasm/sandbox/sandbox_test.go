@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	a "github.com/wgmux/wgmux/internal/wasm/asm"
+	a "github.com/wgmux/wgmux/internal/testkit/asm"
 )
 
 // run compiles a module, calls its export f, and returns the result and the log.

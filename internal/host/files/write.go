@@ -1,0 +1,34 @@
+// Package files replaces a file in one step, so that a crash leaves the
+// old content or the new.
+package files
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// TempSuffix ends the name of what a crash may leave beside the file.
+const TempSuffix = ".tmp"
+
+// Write replaces the file at path with one of mode 0600. Its folder must exist.
+func Write(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".*"+TempSuffix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	// So that files reach the disk in order. Not every system can do this.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync()
+		dir.Close()
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package route
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/testkit/netlab"
+)
+
+func TestFollowsTheMainTableAndThenRests(t *testing.T) {
+	host := netlab.New(t, netlab.Options{Uplinks: 2}).Client
+	host.IP("link add wg0 up type veth peer name end\nlink set end up")
+	rules := func() string { return host.Run("sh", "-c", "ip -4 rule; ip -6 rule") }
+	before, d := rules(), New("wg0", 7, nil)
+	do := func(f func() error) {
+		t.Helper()
+		var err error
+		if host.Do(func() { err = f() }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var servers []firewall.Endpoint
+	for _, addr := range []string{netlab.Server4, netlab.Server6} {
+		servers = append(servers, firewall.Endpoint{Addr: netip.AddrPortFrom(netip.MustParseAddr(addr), 443), Protocol: firewall.UDP})
+	}
+	if do(func() error { return d.Set(servers) }); rules() != before {
+		t.Errorf("nothing loops, yet the rules are\n%s", rules())
+	}
+
+	for _, step := range []struct{ change, want4, want6 string }{
+		{"route add 128.0.0.0/1 dev wg0\nroute add ::/1 dev wg0", "via 192.0.2.1 dev up0", "via 2001:db8:c0::1 dev up0"},
+		{"route add 198.0.0.0/8 nexthop via 192.0.2.5 nexthop via 192.0.2.1\n" +
+			"route add 2000::/3 nexthop via 2001:db8:c1::1 nexthop via 2001:db8:c0::1", "via 192.0.2.5 dev up1", "via 2001:db8:c1::1 dev up1"},
+		{"route add 198.51.0.0/16 via inet6 fe80::1 dev up0\nroute add 2001::/16 dev up0 mtu 1300 expires 600", "via inet6 fe80::1 dev up0", "dev up0"},
+		{"route add 198.51.100.0/24 via 203.0.113.1 dev up1 onlink\nroute add 2001:db8::/32 via fe80::1 dev up1", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
+		{"route add 0.0.0.0/0 dev wg0 table 9\nrule add table 9", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
+	} {
+		host.IP("%s", step.change)
+		do(d.Sync)
+		for addr, want := range map[string]string{netlab.Server4: step.want4, netlab.Server6: step.want6} {
+			if got := host.IP("route get %s mark 7", addr); !strings.Contains(got, want+" table 2003238919") {
+				t.Errorf("after %q: got %s, want %s", step.change, got, want)
+			}
+		}
+		// Each write wakes every watcher, the one that calls Sync included.
+		var news func() bool
+		do(func() (err error) { news, err = listen(t); return err })
+		do(func() error { return d.Set(nil) })
+		if do(func() error { return d.Set(servers) }); news() {
+			t.Errorf("after %q: more was written with nothing changed", step.change)
+		}
+	}
+	host.IP("rule del table 9")
+	do(d.Close)
+	if routes := host.IP("route show table all"); rules() != before || strings.Contains(routes, "2003238919") {
+		t.Errorf("left behind:\n%s%s", rules(), routes)
+	}
+}
+
+// listen returns a function that reports whether a rule, or a route outside the
+// kernel's own tables, has been announced.
+func listen(t *testing.T) (func() bool, error) {
+	const ipv6Rule = 1 << (unix.RTNLGRP_IPV6_RULE - 1)
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { unix.Close(fd) })
+	return func() bool {
+		for b := make([]byte, 4096); ; {
+			if n, _ := unix.Read(fd, b); n <= 0 || b[unix.SizeofNlMsghdr+4] < unix.RT_TABLE_MAIN {
+				return n > 0
+			}
+		}
+	}, unix.Bind(fd, &unix.SockaddrNetlink{Groups: unix.RTMGRP_IPV4_ROUTE | unix.RTMGRP_IPV6_ROUTE | unix.RTMGRP_IPV4_RULE | ipv6Rule})
+}

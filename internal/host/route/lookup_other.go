@@ -1,0 +1,17 @@
+//go:build !linux
+
+package route
+
+import (
+	"errors"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/wg/wgdevice"
+)
+
+func device(firewall.Endpoint, uint32) (string, error) { return "", errors.ErrUnsupported }
+
+func isWireGuard(name string) bool {
+	_, err := wgdevice.Read(name)
+	return err == nil
+}

@@ -1,0 +1,150 @@
+// Package control seals and opens the messages that a multiplexer and a relay
+// exchange when they share a secret. It does no I/O. The format is specified
+// in docs/protocols.md.
+package control
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/crypto/cryptobyte"
+
+	"github.com/wgmux/wgmux/internal/wg/wire"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// A Kind tells what a message is for. Receivers skip kinds they do not know.
+type Kind uint8
+
+const (
+	// Join goes to the relay. It opens a path, and is repeated as the probe,
+	// so a relay that has restarted needs nothing else.
+	Join Kind = 1
+	// Ack answers a Join, on the same path.
+	Ack Kind = 2
+	// Fetch asks for a part of something that the relay has published.
+	Fetch Kind = 3
+	// Chunk answers a Fetch.
+	Chunk Kind = 4
+	// Report goes either way on a path of a bond, and is not answered.
+	Report Kind = 5
+)
+
+const (
+	version      = 1
+	capabilities = 0 // none is defined yet
+
+	// ChunkSize is the most data in a Chunk; that fits in MaxSize.
+	ChunkSize = 1000
+)
+
+// A SessionID names one run of one client.
+type SessionID [16]byte
+
+// A Challenge is what the relay wants echoed before it sends data to an address.
+type Challenge [8]byte
+
+// A Message is the plain form of a control message.
+type Message struct {
+	Kind    Kind
+	Session SessionID
+	Path    uint32
+	Seq     uint64 // counts a sender's messages in the session, from 1
+
+	// An Ack sets a challenge. A Join that echoes it asks for the downlink.
+	Challenge Challenge
+	// Handshake is empty, or WireGuard's initiation in a Join, or the
+	// response to that in an Ack.
+	Handshake []byte
+
+	ClientKey transport.Key // Join only
+	Mode      Mode          // Join only
+	Members   []uint32      // Join only, unless Mode is Single: the paths of the bond
+
+	Progress Progress // Report only
+
+	Acked    uint64 // Ack only: the Join's Seq
+	Downlink bool   // Ack only: this path carries the session's downlink, or a share of it
+
+	// Digest is the SHA-256 of what a Fetch or Chunk is about. In an Ack it is
+	// that of the relay's catalogue, or zero.
+	Digest [32]byte
+	Offset uint32 // Fetch and Chunk
+	Total  uint32 // Chunk only: the whole length, or 0 if the relay has no such thing
+	Data   []byte // Chunk only
+}
+
+func (m *Message) marshal() []byte {
+	var b cryptobyte.Builder
+	b.AddUint8(uint8(m.Kind))
+	b.AddBytes(m.Session[:])
+	b.AddUint32(m.Path)
+	b.AddUint64(m.Seq)
+	b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes(m.payload()) })
+	return b.BytesOrPanic() // only on a payload above 64 KiB
+}
+
+func (m *Message) payload() (b []byte) {
+	be := binary.BigEndian
+	if m.Kind == Fetch || m.Kind == Chunk {
+		if b = be.AppendUint32(append(b, m.Digest[:]...), m.Offset); m.Kind == Chunk {
+			b = append(be.AppendUint32(b, m.Total), m.Data...)
+		}
+		return b
+	}
+	if m.Kind == Report {
+		return m.Progress.appendTo(append(b, m.Challenge[:]...))
+	}
+	b = append(be.AppendUint16([]byte{version}, capabilities), m.Challenge[:]...)
+	if m.Kind == Join {
+		b = append(b, m.ClientKey[:]...)
+	} else {
+		var flags byte
+		if m.Downlink {
+			flags = 1
+		}
+		b = append(append(be.AppendUint64(b, m.Acked), flags), m.Digest[:]...)
+	}
+	return m.appendBond(append(append(b, byte(len(m.Handshake))), m.Handshake...))
+}
+
+// unmarshal ignores bytes after the fields it knows, so that a later version
+// can append some.
+func unmarshal(s cryptobyte.String) (m Message, ok bool) {
+	var p cryptobyte.String
+	if !s.ReadUint8((*uint8)(&m.Kind)) || !s.CopyBytes(m.Session[:]) || !s.ReadUint32(&m.Path) ||
+		!s.ReadUint64(&m.Seq) || !s.ReadUint16LengthPrefixed(&p) {
+		return m, false
+	}
+	const versionAndCapabilities = 3
+	switch m.Kind {
+	case Join:
+		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.CopyBytes(m.ClientKey[:]) &&
+			m.readHandshake(&p, wire.Initiation) && m.readBond(&p)
+	case Ack:
+		var flags uint8
+		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.ReadUint64(&m.Acked) &&
+			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(&p, wire.Response)
+		m.Downlink = flags&1 != 0
+	case Fetch:
+		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset)
+	case Chunk:
+		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset) && p.ReadUint32(&m.Total)
+		m.Data = p
+	case Report:
+		ok = p.CopyBytes(m.Challenge[:]) && m.Progress.read(&p)
+	default:
+		ok = true
+	}
+	return m, ok
+}
+
+func (m *Message) readHandshake(p *cryptobyte.String, want wire.Kind) bool {
+	var handshake cryptobyte.String
+	if !p.ReadUint8LengthPrefixed(&handshake) {
+		return false
+	}
+	if len(handshake) > 0 {
+		m.Handshake = handshake
+	}
+	return len(handshake) == 0 || wire.Classify(handshake) == want
+}

@@ -1,0 +1,115 @@
+package wgconf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wgmux/wgmux/internal/wg/ini"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// A File is a config file, private keys and all, from which another is derived.
+type File struct {
+	*Config
+	source *ini.File
+}
+
+// Open is [Load] for a file alone: a bare name is never a live interface. As for
+// wg-quick, it is first a name in /etc/wireguard.
+func Open(nameOrPath string) (*File, error) {
+	if err := checkName(nameOrPath); err != nil {
+		return nil, err
+	}
+	path := nameOrPath
+	if isBare(path) {
+		system := filepath.Join(systemDir, path+".conf")
+		_, err := os.Stat(system)
+		if local, _ := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || local == nil || local.IsDir() {
+			path = system
+		}
+	}
+	source, err := ini.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := parse(path, source)
+	if err != nil {
+		return nil, err
+	}
+	return &File{c, source}, nil
+}
+
+// Changes put a tunnel behind a sidecar.
+type Changes struct {
+	Peer       transport.Key
+	Endpoint   netip.AddrPort
+	Keepalive  uint16
+	ListenPort uint16
+	FwMark     uint32
+	MTU        int
+	NoHooks    bool
+}
+
+// Derive returns a config that wg-quick takes, whatever the file's encoding or
+// dialect. It has no SaveConfig, and no Endpoint but that of c.
+func (f *File) Derive(c Changes) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "[Interface]\nListenPort = %d\nFwMark = %d\nMTU = %d\n", c.ListenPort, c.FwMark, c.MTU)
+	write := func(key, value string) {
+		if value != "" {
+			fmt.Fprintf(&b, "%s = %s\n", key, value)
+		}
+	}
+	for _, e := range f.source.Entries("Interface") {
+		switch key := spelling(e.Key, interfaceKeys); {
+		case key == "PrivateKey" || key == "Table":
+			write(key, ini.Squeeze(e.Value))
+		case key == "Address" || key == "DNS":
+			write(key, strings.Join(items(e.Value), ", "))
+		case slices.Contains(hookKeys, key) && !c.NoHooks && e.Value != "":
+			write(key, e.Raw)
+		}
+	}
+	preshared := f.presharedKeys()
+	for _, p := range f.Peers {
+		b.WriteString("\n[Peer]\n")
+		write("PublicKey", p.PublicKey.String())
+		write("PresharedKey", preshared[p.PublicKey])
+		for _, prefix := range p.AllowedIPs {
+			write("AllowedIPs", prefix.String())
+		}
+		if p.PublicKey == c.Peer {
+			write("Endpoint", c.Endpoint.String())
+			write("PersistentKeepalive", fmt.Sprint(cmp.Or(p.Keepalive, c.Keepalive)))
+		}
+	}
+	return b.String()
+}
+
+func (f *File) presharedKeys() map[transport.Key]string {
+	keys := map[transport.Key]string{}
+	for _, s := range f.source.Sections {
+		if !strings.EqualFold(s.Name, "Peer") {
+			continue
+		}
+		var peer transport.Key
+		var preshared string
+		for _, e := range s.Entries {
+			switch spelling(e.Key, peerKeys) {
+			case "PublicKey":
+				peer, _ = parseKey(ini.Squeeze(e.Value)) // checked by parse
+			case "PresharedKey":
+				preshared = ini.Squeeze(e.Value)
+			}
+		}
+		keys[peer] = cmp.Or(preshared, keys[peer])
+	}
+	return keys
+}

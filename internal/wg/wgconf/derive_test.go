@@ -1,0 +1,108 @@
+package wgconf
+
+import (
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/wgmux/wgmux/internal/wg/ini"
+	"github.com/wgmux/wgmux/transport"
+)
+
+var (
+	someKeys = strings.NewReplacer("<a>", transport.Key{1}.String(), "<b>", transport.Key{2}.String(), "<c>", transport.Key{3}.String())
+	sidecar  = Changes{Peer: transport.Key{2}, Endpoint: netip.MustParseAddrPort("127.0.0.1:9"), Keepalive: 25, ListenPort: 7, FwMark: 8, MTU: 1300}
+	untidy   = someKeys.Replace("\ufeff[ interface ]\r\n" + `privatekey = <a>
+Address = 10.0.0.2/24 fd00::2 # two
+MTU = 1420
+SaveConfig = true
+Jc = 4
+PostUp = echo "$1" # %i
+PreUp =
+[Peer]
+Endpoint = 192.0.2.1:51820
+PresharedKey = <c>
+PublicKey = <b>
+[Socks5]
+BindAddress = 127.0.0.1:1080
+[Peer]
+PublicKey = <c>
+AllowedIPs = 10.1.0.0/16
+Endpoint = 192.0.2.2:51820
+PersistentKeepalive = 5
+[Peer]
+PublicKey = <b>
+AllowedIPs = 0.0.0.0/0, ::/0
+[Interface]
+dns = 10.0.0.1,example.com
+Table = off
+`)
+)
+
+func TestDerive(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "wg0.conf")
+	if err := os.WriteFile(path, []byte(untidy), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := someKeys.Replace(`[Interface]
+ListenPort = 7
+FwMark = 8
+MTU = 1300
+PrivateKey = <a>
+Address = 10.0.0.2/24, fd00::2
+PostUp = echo "$1" # %i
+DNS = 10.0.0.1, example.com
+Table = off
+
+[Peer]
+PublicKey = <b>
+PresharedKey = <c>
+AllowedIPs = 0.0.0.0/0
+AllowedIPs = ::/0
+Endpoint = 127.0.0.1:9
+PersistentKeepalive = 25
+
+[Peer]
+PublicKey = <c>
+AllowedIPs = 10.1.0.0/16
+`)
+	if got := file.Derive(sidecar); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func FuzzDerive(f *testing.F) {
+	f.Add(untidy)
+	read := func(text string) (*File, error) {
+		source, err := ini.Parse("wg0.conf", []byte(text))
+		if err != nil {
+			return nil, err
+		}
+		c, err := parse("wg0.conf", source)
+		return &File{c, source}, err
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := read(text)
+		if err != nil {
+			return
+		}
+		derived, err := read(file.Derive(sidecar))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if derived.SaveConfig || derived.PublicKey != file.PublicKey || len(derived.Hooks) != len(file.Hooks) || len(derived.Peers) != len(file.Peers) {
+			t.Errorf("%+v became %+v", file.Config, derived.Config)
+		}
+		for _, p := range derived.Peers {
+			if p.Endpoint != "" && p.Endpoint != sidecar.Endpoint.String() {
+				t.Errorf("%s is still an endpoint", p.Endpoint)
+			}
+		}
+	})
+}
