@@ -1,7 +1,6 @@
 package multiplexer
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/control"
@@ -33,7 +32,7 @@ func (m *machine) scheduleAuditions() {
 }
 
 func (m *machine) scheduleAudition(c *candidate) {
-	c.auditionAt = m.now.Add(backoff(firstAudition, lastAudition, 2*c.setbacks))
+	c.auditionAt = m.now.Add(m.backoff(firstAudition, lastAudition, 2*c.setbacks))
 }
 
 func (m *machine) audit() {
@@ -64,7 +63,7 @@ func (m *machine) audit() {
 			pace = 2 * firstTimeout
 		}
 		if m.after(p.lastJoin, time.Duration(float64(pace)*p.stretch)) {
-			m.sendJoin(p, control.MaxSize/2+rand.IntN(control.MaxSize/2))
+			m.sendJoin(p, control.MaxSize/2+m.random.IntN(control.MaxSize/2))
 			m.due(m.now.Add(pace))
 		}
 	}

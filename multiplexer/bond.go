@@ -95,7 +95,7 @@ func (m *machine) enlist(p *path) {
 func (m *machine) discharge(p *path) {
 	p.member.Swap(nil).Remove()
 	p.candidate.recruits = 0
-	p.candidate.recruitAt = m.now.Add(backoff(firstRecruit, lastRecruit, p.candidate.setbacks))
+	p.candidate.recruitAt = m.now.Add(m.backoff(firstRecruit, lastRecruit, p.candidate.setbacks))
 	m.log.Info("path left", "candidate", p.candidate.Name)
 	m.membersChanged()
 }
@@ -213,8 +213,8 @@ func (m *machine) recruit(tier int) {
 		if m.refresh(c); len(c.endpoints) > 0 {
 			m.newPath(c, c.endpoints[c.recruits%len(c.endpoints)])
 		}
-		c.recruitAt = m.now.Add(backoff(firstRecruit, lastRecruit, c.recruits+c.setbacks))
+		c.recruitAt = m.now.Add(m.backoff(firstRecruit, lastRecruit, c.recruits+c.setbacks))
 		c.recruits++
-		m.bond.lastRecruit = m.now.Add(jitter(m.stagger) - m.stagger)
+		m.bond.lastRecruit = m.now.Add(m.jitter(m.stagger) - m.stagger)
 	}
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
+var bondModes = map[string]multiplexer.Mode{"duplicate": multiplexer.Duplicate, "aggregate": multiplexer.Aggregate}
+
 func inBothModes(t *testing.T, n int, f func(w *world)) {
-	for name, mode := range map[string]multiplexer.Mode{"duplicate": multiplexer.Duplicate, "aggregate": multiplexer.Aggregate} {
+	for name, mode := range bondModes {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, n, secret, func(w *world) {
 				w.options.Mode = mode
@@ -151,24 +153,32 @@ func TestBondSurvivesRestartsAndRekeys(t *testing.T) {
 func TestBondRecoversFromRandomFaults(t *testing.T) {
 	for seed := range seeds(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			inBothModes(t, 3, func(w *world) {
-				random := rand.New(rand.NewPCG(seed, 8))
-				w.connect()
-				for range 12 {
-					fates := []transporttest.Fate{healthy, blocked, upwardBlocked, repliesBlocked, lossy(seed), capped(25), delayed(150 * ms)}
-					w.ports[random.IntN(3)].SetFate(fates[random.IntN(len(fates))])
-					if random.IntN(10) == 0 {
-						w.restartRelay()
-					}
-					time.Sleep(time.Duration(random.Int64N(int64(3 * second))))
-				}
-				w.setAll(healthy)
-				time.Sleep(6 * second)
-				w.expectSilenceUnder(200*ms, pong, 40*second)
-				w.expectBond("abc")
-			})
+			for name, mode := range bondModes {
+				t.Run(name, func(t *testing.T) {
+					simulateSeed(t, seed, 3, secret, func(w *world, random *rand.Rand) {
+						w.options.Mode = mode
+						randomBondFaults(w, random)
+					})
+				})
+			}
 		})
 	}
+}
+
+func randomBondFaults(w *world, random *rand.Rand) {
+	w.connect()
+	for range 12 {
+		fates := []transporttest.Fate{healthy, blocked, upwardBlocked, repliesBlocked, lossy(random.Uint64()), capped(25), delayed(150 * ms)}
+		w.ports[random.IntN(3)].SetFate(fates[random.IntN(len(fates))])
+		if random.IntN(10) == 0 {
+			w.restartRelay()
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(3 * second))))
+	}
+	w.setAll(healthy)
+	time.Sleep(6 * second)
+	w.expectSilenceUnder(200*ms, pong, 40*second)
+	w.expectBond("abc")
 }
 
 func TestIdleBondIsQuiet(t *testing.T) {

@@ -391,7 +391,9 @@ func TestNoSecretSendsNothingOfItsOwn(t *testing.T) {
 func TestRandomFaults(t *testing.T) {
 	for seed := range seeds(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			bothWays(t, 2+int(seed%4), func(w *world) { randomFaults(w, rand.New(rand.NewPCG(seed, 1))) })
+			for _, s := range []transport.Secret{secret, noSecret} {
+				t.Run(fmt.Sprint("secret=", s == secret), func(t *testing.T) { simulateSeed(t, seed, 2+int(seed%4), s, randomFaults) })
+			}
 		})
 	}
 }

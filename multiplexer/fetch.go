@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"time"
@@ -117,7 +116,7 @@ func (m *machine) pull() {
 	m.join.Seq++
 	m.sendBatch(p, [][]byte{m.box.Seal(control.Message{
 		Kind: control.Fetch, Session: m.join.Session, Path: p.id, Seq: m.join.Seq, Digest: t.digest, Offset: uint32(r.offset),
-	}, 112+rand.IntN(64))})
+	}, 112+m.random.IntN(64))})
 	m.due(m.now.Add(gap))
 }
 

@@ -17,6 +17,7 @@ import (
 // packets to open paths, whose Send never blocks.
 type machine struct {
 	log       *slog.Logger
+	random    *rand.Rand
 	stagger   time.Duration
 	clientMAC wire.MAC1
 	serverMAC *wire.MAC1 // nil if the key is unknown
@@ -165,12 +166,14 @@ func (m *machine) networkChanged() {
 }
 
 // jitter returns between d and 1.25 d, so that nothing is sent on a fixed beat.
-func jitter(d time.Duration) time.Duration { return d + rand.N(d/4+1) }
+func (m *machine) jitter(d time.Duration) time.Duration {
+	return d + time.Duration(m.random.Int64N(int64(d/4+1)))
+}
 
 // backoff returns first, grown by half n times, up to limit, with jitter.
-func backoff(first, limit time.Duration, n int) time.Duration {
+func (m *machine) backoff(first, limit time.Duration, n int) time.Duration {
 	for ; n > 0 && first < limit; n-- {
 		first += first / 2
 	}
-	return jitter(min(first, limit))
+	return m.jitter(min(first, limit))
 }

@@ -20,6 +20,7 @@ type model struct {
 	onData      func(payload byte) // called without the lock
 
 	mu          sync.Mutex
+	random      *rand.Rand
 	endpoint    func([]byte)
 	roams       bool
 	current     *keys
@@ -46,8 +47,9 @@ type keys struct {
 // genuine stands for a valid authentication tag.
 const genuine = "genuine!"
 
-func (w *model) run(ctx context.Context) {
+func (w *model) run(ctx context.Context, u *usher) {
 	for sleep(ctx, 250*time.Millisecond) {
+		u.wait("timers " + w.own.String())
 		w.mu.Lock()
 		switch {
 		case w.pending != 0 && w.attempts >= 20:
@@ -66,7 +68,7 @@ func (w *model) initiate() {
 	if time.Since(w.initiated) < 5*time.Second || w.endpoint == nil {
 		return
 	}
-	w.pending, w.initiated, w.owesAnswer = rand.Uint32()|1, time.Now(), time.Time{}
+	w.pending, w.initiated, w.owesAnswer = w.random.Uint32()|1, time.Now(), time.Time{}
 	w.attempts++
 	p := transporttest.Initiation(w.pending, w.remote)
 	binary.LittleEndian.PutUint64(p[24:], uint64(time.Now().UnixNano()))
@@ -135,7 +137,7 @@ func (w *model) consume(from func([]byte), p []byte) (deliver bool) {
 	switch stamp := int64(binary.LittleEndian.Uint64(p[24:])); {
 	case kind == wire.Initiation && mac.Valid(p) && stamp > w.newest:
 		accept()
-		index := rand.Uint32()
+		index := w.random.Uint32()
 		add(index, false)
 		w.newest, w.pending, w.owesAnswer = stamp, 0, time.Time{}
 		w.endpoint(w.authenticate(transporttest.Response(index, wire.Sender(p), w.remote)))

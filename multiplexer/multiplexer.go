@@ -141,6 +141,7 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		receiving: make(chan struct{}),
 		machine: machine{
 			log:       o.Logger,
+			random:    control.NewRandom(),
 			stagger:   max(cmp.Or(o.Stagger, 200*time.Millisecond), 0),
 			clientMAC: wire.NewMAC1(o.ClientKey),
 			pathMTU:   o.PathMTU,

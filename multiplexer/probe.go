@@ -1,7 +1,6 @@
 package multiplexer
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/control"
@@ -70,9 +69,9 @@ func (m *machine) sendJoin(p *path, size int) {
 	if p.misses < len(p.unacked) {
 		p.unacked[p.misses] = m.now
 	}
-	p.joins, p.misses, p.lastJoin, p.stretch = p.joins+1, p.misses+1, m.now, 1+rand.Float64()/4
+	p.joins, p.misses, p.lastJoin, p.stretch = p.joins+1, p.misses+1, m.now, 1+m.random.Float64()/4
 	if size == 0 {
-		size = 112 + len(join.Handshake) + rand.IntN(192)
+		size = 112 + len(join.Handshake) + m.random.IntN(192)
 	}
 	m.sendBatch(p, [][]byte{m.box.Seal(join, size)})
 }

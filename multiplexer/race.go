@@ -81,7 +81,7 @@ func (m *machine) run() {
 		if !m.busy() {
 			limit = maxIdleRest
 		}
-		r.restEnds = m.now.Add(backoff(firstRest, limit, r.round))
+		r.restEnds = m.now.Add(m.backoff(firstRest, limit, r.round))
 		m.due(r.restEnds)
 	}
 }
@@ -91,7 +91,7 @@ func (m *machine) startRace() {
 	m.race, m.changed = &race{began: m.now, order: m.rank()}, true
 	m.startRound()
 	if m.stillborn > 1 {
-		m.race.lastTurn, m.race.gap = m.now, backoff(firstRest, maxRest, m.stillborn-2)
+		m.race.lastTurn, m.race.gap = m.now, m.backoff(firstRest, maxRest, m.stillborn-2)
 	}
 }
 
@@ -185,7 +185,7 @@ func (m *machine) hold(c *candidate) time.Duration {
 func (m *machine) takeTurn() {
 	r := m.race
 	t := r.queue[0]
-	r.queue, r.lastTurn, r.gap = r.queue[1:], m.now, jitter(m.stagger*8/9)
+	r.queue, r.lastTurn, r.gap = r.queue[1:], m.now, m.jitter(m.stagger*8/9)
 	if r.leader {
 		r.leader, r.gap = false, max(r.gap, headStart)
 	}

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
@@ -43,6 +43,7 @@ const (
 // and relay between them. Candidates are named a, b, c...
 type world struct {
 	t              *testing.T
+	usher          *usher
 	client, server *model
 	ports          []*transporttest.Port
 	behind         *transporttest.Port
@@ -62,40 +63,42 @@ type world struct {
 // simulate runs f in a world of n healthy paths, which f must start.
 func simulate(t *testing.T, n int, s transport.Secret, f func(w *world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, open: map[*watchedPath]bool{}}
-		w.client = &model{own: clientKey, remote: serverKey, keys: map[uint32]*keys{}, onData: w.arrived}
-		w.client.endpoint = func(p []byte) { _ = w.mux.Load().Send([][]byte{p}) }
-		w.server = &model{own: serverKey, remote: clientKey, keys: map[uint32]*keys{}, roams: true, onData: w.arrived}
-		w.options = multiplexer.Options{
-			ClientKey: clientKey, ServerKey: serverKey, Secret: s, Firewall: w.allow,
-			OnCommit: func(name string, _ firewall.Endpoint) { w.note("commit " + name) },
-			Logger:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),
+	synctest.Test(t, func(t *testing.T) { runWorld(t, n, s, nil, f) })
+}
+
+func runWorld(t *testing.T, n int, s transport.Secret, u *usher, f func(w *world)) {
+	w := &world{t: t, usher: u, open: map[*watchedPath]bool{}}
+	w.client = &model{own: clientKey, remote: serverKey, keys: map[uint32]*keys{}, random: control.NewRandom(), onData: w.arrived}
+	w.client.endpoint = func(p []byte) { _ = w.mux.Load().Send([][]byte{p}) }
+	w.server = &model{own: serverKey, remote: clientKey, keys: map[uint32]*keys{}, random: control.NewRandom(), roams: true, onData: w.arrived}
+	w.options = multiplexer.Options{
+		ClientKey: clientKey, ServerKey: serverKey, Secret: s, Firewall: w.allow,
+		OnCommit: func(name string, _ firewall.Endpoint) { w.note("commit " + name) },
+		Logger:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	for i := range n {
+		port := transporttest.NewPort(netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(i+1)))
+		port.SetFate(healthy)
+		w.ports = append(w.ports, port)
+		w.candidates = append(w.candidates, w.watch(u.orderedCandidate(port.Candidate(string(rune('a'+i))))))
+	}
+	w.behind = transporttest.NewPort(netip.MustParseAddrPort("127.0.0.1:51820"))
+	behind := w.behind.Listen()
+	go w.server.serve(orderedListener{behind, u})
+	go w.server.run(t.Context(), u)
+	go w.client.run(t.Context(), u)
+	w.restartRelay()
+	defer func() {
+		w.mux.Load().Close()
+		w.relay.Close()
+		behind.Close()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if len(w.allowed) > 0 || len(w.open) > 0 {
+			t.Errorf("after Close, %v are allowed and %d paths are open", w.allowed, len(w.open))
 		}
-		for i := range n {
-			port := transporttest.NewPort(netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(i+1)))
-			port.SetFate(healthy)
-			w.ports = append(w.ports, port)
-			w.candidates = append(w.candidates, w.watch(port.Candidate(string(rune('a'+i)))))
-		}
-		w.behind = transporttest.NewPort(netip.MustParseAddrPort("127.0.0.1:51820"))
-		behind := w.behind.Listen()
-		go w.server.serve(behind)
-		go w.server.run(t.Context())
-		go w.client.run(t.Context())
-		w.restartRelay()
-		defer func() {
-			w.mux.Load().Close()
-			w.relay.Close()
-			behind.Close()
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			if len(w.allowed) > 0 || len(w.open) > 0 {
-				t.Errorf("after Close, %v are allowed and %d paths are open", w.allowed, len(w.open))
-			}
-		}()
-		f(w)
-	})
+	}()
+	f(w)
 }
 
 // start starts the multiplexer, or restarts it as a new process would.
@@ -115,10 +118,10 @@ func (w *world) restartRelay() {
 	if w.relay != nil {
 		w.relay.Close()
 	}
-	r := relay.New(w.behind.Candidate("wireguard"), relay.Options{ServerKey: serverKey, Secrets: []transport.Secret{w.options.Secret}})
+	r := relay.New(w.usher.orderedCandidate(w.behind.Candidate("wireguard")), relay.Options{ServerKey: serverKey, Secrets: []transport.Secret{w.options.Secret}})
 	for _, port := range w.ports {
 		l := port.Listen()
-		go func() { _ = r.Serve(l) }()
+		go func() { _ = r.Serve(orderedListener{l, w.usher}) }()
 	}
 	w.relay = r
 }
@@ -136,8 +139,12 @@ func (w *world) arrived(payload byte) {
 func (w *world) stream(from *model, payload byte) (stop func()) {
 	ctx, stop := context.WithCancel(w.t.Context())
 	go func() {
-		for from.send(payload); sleep(ctx, 20*ms); {
+		for {
+			w.usher.wait("stream " + from.own.String())
 			from.send(payload)
+			if !sleep(ctx, 20*ms) {
+				return
+			}
 		}
 	}()
 	return stop
@@ -149,6 +156,7 @@ func (w *world) connect() (stopPing func()) {
 	w.start()
 	stopPing = w.stream(w.client, ping)
 	time.Sleep(3 * second)
+	w.usher.settle()
 	w.expect("a", 1)
 	return stopPing
 }
@@ -157,6 +165,7 @@ func (w *world) connect() (stopPing func()) {
 func (w *world) silence(payload byte, d time.Duration) (longest time.Duration) {
 	last := time.Now()
 	time.Sleep(d)
+	w.usher.wait("silence")
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, at := range append(w.arrivals[payload], time.Now()) {
@@ -191,7 +200,7 @@ func (w *world) note(event string) {
 }
 
 func (w *world) history() []string {
-	synctest.Wait()
+	w.usher.settle()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.events)
@@ -224,6 +233,7 @@ type watchedPath struct {
 func (w *world) watch(c transport.Candidate) transport.Candidate {
 	dial := c.Dial
 	c.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+		w.usher.wait("dial " + c.Name)
 		w.note("dial " + c.Name)
 		inner, err := dial(ctx, d)
 		if err != nil {
@@ -258,14 +268,6 @@ func (p *watchedPath) Close() error {
 	defer p.world.mu.Unlock()
 	delete(p.world.open, p)
 	return p.ObfuscatedTransport.Close()
-}
-
-// seeds returns n, or fewer under the race detector, which makes each slow.
-func seeds(n uint64) uint64 {
-	if testenv.Race {
-		return n / 4
-	}
-	return n
 }
 
 // Fates.

@@ -13,6 +13,7 @@ import (
 	"container/list"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"sync"
@@ -71,6 +72,7 @@ type Relay struct {
 	catalogue  [32]byte
 	published  map[[32]byte][]byte // by SHA-256
 	stats      Stats
+	random     *rand.Rand
 	sweeper    *time.Timer // nil while there is no client
 	warned     map[string]time.Time
 
@@ -90,6 +92,7 @@ func New(wireguard transport.Candidate, o Options) *Relay {
 		clients:   map[*client]struct{}{},
 		sessions:  map[control.SessionID]*client{},
 		owners:    map[uint32]*client{},
+		random:    control.NewRandom(),
 		warned:    map[string]time.Time{},
 	}
 	r.Update(o)

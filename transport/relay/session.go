@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"math"
-	mathrand "math/rand/v2"
 	"slices"
 
 	"golang.zx2c4.com/wireguard/replay"
@@ -230,7 +229,7 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	s.sent++
 	size := f.path.size
 	if size <= control.MaxSize { // a larger join tests the MTU, both ways
-		size -= 16 * mathrand.IntN(4)
+		size -= 16 * r.random.IntN(4)
 	}
 	f.send(s.seal(control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,

@@ -7,7 +7,6 @@
 package bond
 
 import (
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -40,7 +39,7 @@ type Link struct {
 
 // New returns a Bond without paths, which lends what arrives to deliver.
 func New(mode control.Mode, deliver func(packets [][]byte)) *Bond {
-	b := &Bond{start: time.Now(), deliver: deliver, end: newEnd(mode, rand.Uint64())}
+	b := &Bond{start: time.Now(), deliver: deliver, end: newEnd(mode, control.NewRandom())}
 	b.pacer.ring = func() {
 		b.enter()
 		defer b.leave()

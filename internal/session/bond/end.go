@@ -57,8 +57,8 @@ type Path struct {
 	arrivals
 }
 
-func newEnd(mode control.Mode, seed uint64) end {
-	return end{mode: mode, order: order{hold: minHold}, random: rand.New(rand.NewPCG(seed, 0))}
+func newEnd(mode control.Mode, random *rand.Rand) end {
+	return end{mode: mode, order: order{hold: minHold}, random: random}
 }
 
 func (e *end) add(link Link) *Path {

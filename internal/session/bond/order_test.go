@@ -3,6 +3,7 @@ package bond
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
-	b := &bench{end: newEnd(control.Aggregate, 0), t: t}
+	b := &bench{end: newEnd(control.Aggregate, rand.New(rand.NewPCG(0, 0))), t: t}
 	b.now = epoch
 	for path := range 2 {
 		b.add(Link{Header: control.Message{Path: uint32(path)}})

@@ -110,8 +110,8 @@ type side struct {
 
 func newSim(seed uint64, mode control.Mode, links ...*simLink) *sim {
 	s := &sim{random: rand.New(rand.NewPCG(seed, 1))}
-	s.near = &side{end: newEnd(mode, seed), sim: s, offset: epoch, at: control.Position{Index: 1}}
-	s.far = &side{end: newEnd(mode, seed+1), sim: s, offset: 9 * epoch, drift: 1e-4, at: control.Position{Index: 1001}}
+	s.near = &side{end: newEnd(mode, rand.New(rand.NewPCG(seed, 0))), sim: s, offset: epoch, at: control.Position{Index: 1}}
+	s.far = &side{end: newEnd(mode, rand.New(rand.NewPCG(seed+1, 0))), sim: s, offset: 9 * epoch, drift: 1e-4, at: control.Position{Index: 1001}}
 	for _, l := range links {
 		s.connect(l)
 	}
