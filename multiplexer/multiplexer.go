@@ -76,6 +76,10 @@ type Options struct {
 	// Resolvers are the DNS servers for candidates' names. The default is the
 	// system's upstream servers, as they were before the tunnel came up.
 	Resolvers []netip.AddrPort
+	// Lookup, if set, finds the addresses of a name in place of Resolvers. Its
+	// queries are the app's to keep outside the tunnel, and to let through
+	// the firewall. Calls may overlap.
+	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// StateDir, if set, keeps the last good DNS answers across restarts.
 	StateDir string
 
@@ -135,7 +139,7 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		walls:       walls,
 		allow:       walls.Hook(),
 		resolver: resolve.New(resolve.Options{
-			Servers: o.Resolvers, StateDir: o.StateDir, Bypass: o.Bypass, Firewall: walls.Hook(), Logger: o.Logger,
+			Servers: o.Resolvers, Lookup: o.Lookup, StateDir: o.StateDir, Bypass: o.Bypass, Firewall: walls.Hook(), Logger: o.Logger,
 		}),
 		kick:      make(chan struct{}, 1),
 		receiving: make(chan struct{}),

@@ -8,6 +8,7 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -30,6 +31,8 @@ type Options struct {
 	// Servers are asked in order. The default is the system's upstream servers,
 	// without those that a WireGuard interface brought.
 	Servers []netip.AddrPort
+	// Lookup, if set, answers in place of the hosts file and the servers.
+	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// StateDir, if set, keeps answers and the system's servers over a restart.
 	StateDir string
 	// Bypass sees every socket.
@@ -44,6 +47,7 @@ type Options struct {
 // A Resolver looks up host names. Its methods may run concurrently.
 type Resolver struct {
 	fixed   []netip.AddrPort
+	custom  func(ctx context.Context, host string) ([]netip.Addr, error)
 	bypass  bypass.Hook
 	log     *slog.Logger
 	system  system
@@ -59,10 +63,12 @@ func New(o Options) *Resolver { return newResolver(o, thisSystem()) }
 func newResolver(o Options, sys system) *Resolver {
 	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	r := &Resolver{
-		fixed: slices.Clone(o.Servers), bypass: o.Bypass, log: log, system: sys, timeout: lookupTimeout,
+		fixed: slices.Clone(o.Servers), custom: o.Lookup, bypass: o.Bypass, log: log, system: sys, timeout: lookupTimeout,
 		gate: &gate{hook: o.Firewall, log: log}, store: openStore(o.StateDir, log),
 	}
-	r.servers()
+	if r.custom == nil {
+		r.servers()
+	}
 	return r
 }
 
@@ -77,10 +83,7 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	if err != nil {
 		return nil, fmt.Errorf("look up %q: %w", host, err)
 	}
-	addrs := r.system.local(name)
-	if len(addrs) == 0 {
-		addrs, err = r.race(ctx, name)
-	}
+	addrs, err := r.ask(ctx, name)
 	if err == nil {
 		addrs = interleave(addrs)
 		r.store.setAnswer(name, addrs)
@@ -91,6 +94,35 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 		return last, nil
 	}
 	return nil, fmt.Errorf("look up %s: %w", name, err)
+}
+
+func (r *Resolver) ask(ctx context.Context, name string) ([]netip.Addr, error) {
+	if r.custom != nil {
+		return r.askCustom(ctx, name)
+	}
+	if addrs := r.system.local(name); len(addrs) > 0 {
+		return addrs, nil
+	}
+	return r.race(ctx, name)
+}
+
+func (r *Resolver) askCustom(ctx context.Context, name string) ([]netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	found, err := r.custom(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	var addrs []netip.Addr
+	for _, addr := range found {
+		if addr.IsValid() {
+			addrs = append(addrs, addr.Unmap())
+		}
+	}
+	if len(addrs) == 0 {
+		return nil, errors.New("no address")
+	}
+	return addrs, nil
 }
 
 // Remembered returns the last good answer for host, or nil. It does no I/O.
