@@ -83,7 +83,7 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	if err != nil {
 		return nil, fmt.Errorf("look up %q: %w", host, err)
 	}
-	addrs, err := r.ask(ctx, name)
+	addrs, err := r.find(ctx, name)
 	if err == nil {
 		addrs = interleave(addrs)
 		r.store.setAnswer(name, addrs)
@@ -96,7 +96,7 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	return nil, fmt.Errorf("look up %s: %w", name, err)
 }
 
-func (r *Resolver) ask(ctx context.Context, name string) ([]netip.Addr, error) {
+func (r *Resolver) find(ctx context.Context, name string) ([]netip.Addr, error) {
 	if r.custom != nil {
 		return r.askCustom(ctx, name)
 	}
