@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/wg/wgdevice"
+	"github.com/wgmux/wgmux/internal/host/wgdevice"
 )
 
 func device(firewall.Endpoint, uint32) (string, error) { return "", errors.ErrUnsupported }

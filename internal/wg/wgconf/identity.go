@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/ini"
-	"github.com/wgmux/wgmux/internal/wg/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
+	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/ini"
-	"github.com/wgmux/wgmux/internal/wg/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 

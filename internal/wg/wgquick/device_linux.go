@@ -10,8 +10,8 @@ import (
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
-	"github.com/wgmux/wgmux/internal/wg/wgdevice"
 )
 
 // Counters are WireGuard's own for a peer, so they count only what is authentic.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
-	"github.com/wgmux/wgmux/internal/wg/wgdevice"
 	"github.com/wgmux/wgmux/transport"
 )
 
