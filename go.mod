@@ -6,6 +6,7 @@ require (
 	aead.dev/minisign v0.3.0
 	github.com/coder/websocket v1.8.15
 	github.com/google/nftables v0.3.0
+	github.com/jsimonetti/rtnetlink/v2 v2.3.0
 	github.com/klauspost/cpuid/v2 v2.4.2
 	github.com/mdlayher/netlink v1.11.2
 	github.com/quic-go/qpack v0.6.0

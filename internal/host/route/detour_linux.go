@@ -60,7 +60,8 @@ func (d *Detour) Sync() error {
 }
 
 func (d *Detour) sync(k kernel) error {
-	table, tunnelIndex := tableOf(d.mark), 0
+	table := tableOf(d.mark)
+	tunnelIndex := 0
 	if link, err := net.InterfaceByName(d.tunnel); err == nil {
 		tunnelIndex = link.Index
 	}
@@ -72,7 +73,9 @@ func (d *Detour) sync(k kernel) error {
 	var wanted []route
 	for _, addr := range d.addresses(present) {
 		if r, ok := bestOutside(routes, addr, tunnelIndex); ok {
-			r.to, r.table, r.metric = netip.PrefixFrom(addr, addr.BitLen()), table, 1
+			r.to = netip.PrefixFrom(addr, addr.BitLen())
+			r.table = table
+			r.metric = 1
 			wanted = append(wanted, r)
 		}
 	}
@@ -95,8 +98,9 @@ func (d *Detour) sync(k kernel) error {
 func (d *Detour) addresses(present []route) (all []netip.Addr) {
 	for _, e := range d.endpoints {
 		addr := e.Addr.Addr().Unmap()
-		if slices.ContainsFunc(d.coming, func(p netip.Prefix) bool { return p.Contains(addr) }) ||
-			slices.ContainsFunc(present, func(r route) bool { return r.to.Addr() == addr }) || d.loops(e) {
+		willLoop := slices.ContainsFunc(d.coming, func(p netip.Prefix) bool { return p.Contains(addr) })
+		routed := slices.ContainsFunc(present, func(r route) bool { return r.to.Addr() == addr })
+		if willLoop || routed || d.loops(e) {
 			all = append(all, addr)
 		}
 	}
@@ -124,7 +128,8 @@ func (d *Detour) syncRules(k kernel, wanted []route) error {
 			err = errors.Join(err, k.deleteRule(rules[ours]))
 		}
 		first := rule{family: family, mark: d.mark, table: r.table}
-		err, rules = errors.Join(err, k.addRule(first)), append([]rule{first}, rules...)
+		err = errors.Join(err, k.addRule(first))
+		rules = slices.Insert(rules, 0, first)
 		if family == unix.AF_INET {
 			// So that strict reverse-path filtering heeds a reply's mark. wg-quick
 			// does the same, and leaves it too. A container may refuse.
@@ -145,4 +150,27 @@ func (d *Detour) Close() error {
 	defer d.mu.Unlock()
 	d.closed = true
 	return Remove(d.mark)
+}
+
+// Remove removes what a [Detour] with that mark has left.
+func Remove(mark uint32) error {
+	err := withKernel(func(k kernel) error {
+		routes, routesErr := k.routes()
+		rules, err := k.rules()
+		for _, r := range rules {
+			if r.table == tableOf(mark) {
+				err = errors.Join(err, k.deleteRule(r))
+			}
+		}
+		for _, r := range routes {
+			if r.table == tableOf(mark) {
+				err = errors.Join(err, k.deleteRoute(r))
+			}
+		}
+		return errors.Join(routesErr, err)
+	})
+	if err != nil {
+		return fmt.Errorf("removing routing table %d and its rules: %w", tableOf(mark), err)
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -37,6 +38,8 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 			"route add 2000::/3 nexthop via 2001:db8:c1::1 nexthop via 2001:db8:c0::1", "via 192.0.2.5 dev up1", "via 2001:db8:c1::1 dev up1"},
 		{"route add 198.51.0.0/16 via inet6 fe80::1 dev up0\nroute add 2001::/16 dev up0 mtu 1300 expires 600", "via inet6 fe80::1 dev up0", "dev up0"},
 		{"route add 198.51.100.0/24 via 203.0.113.1 dev up1 onlink\nroute add 2001:db8::/32 via fe80::1 dev up1", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
+		{"route add 198.51.100.0/25 via 192.0.2.1\nroute add 2001:db8::/33 via ::ffff:192.0.2.1 dev up0 onlink", "via 192.0.2.1 dev up0", "via ::ffff:192.0.2.1 dev up0"},
+		{"route del 198.51.100.0/25\nroute del 2001:db8::/33\nrule add ipproto tcp dport 80 table main", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
 		{"route add 0.0.0.0/0 dev wg0 table 9\nrule add table 9", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
 	} {
 		host.IP("%s", step.change)
@@ -54,10 +57,39 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 			t.Errorf("after %q: more was written with nothing changed", step.change)
 		}
 	}
-	host.IP("rule del table 9")
+	host.IP("rule del table 9\nrule del ipproto tcp dport 80")
 	do(d.Close)
 	if routes := host.IP("route show table all"); rules() != before || strings.Contains(routes, "2003238919") {
 		t.Errorf("left behind:\n%s%s", rules(), routes)
+	}
+}
+
+func TestKeepsTheOptionsOfARoute(t *testing.T) {
+	const options = "mtu lock 1300 window 9000 hoplimit 9 congctl reno"
+	host := netlab.New(t, netlab.Options{}).Client
+	host.IP("route add %s via 192.0.2.1 src 192.0.2.2 %s", netlab.Server4, options)
+	server := netip.MustParseAddr(netlab.Server4)
+	d := New("wg0", 7, []netip.Prefix{netip.PrefixFrom(server, 1)})
+	var err error
+	host.Do(func() { err = d.Set([]firewall.Endpoint{{Addr: netip.AddrPortFrom(server, 443)}}) })
+	got := host.IP("route show table %d", tableOf(7))
+	if err != nil || !strings.Contains(got, "src 192.0.2.2 metric 1 "+options) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestRuleFromALaterKernel(t *testing.T) {
+	want := rule{family: unix.AF_INET, mark: 7, table: 1000}
+	message, err := want.message().MarshalBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	unknown, err := netlink.MarshalAttributes([]netlink.Attribute{{Type: 999, Data: []byte{1}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := decodeRule(append(message, unknown...)); got != want || err != nil {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -8,8 +8,9 @@ import (
 
 // Device returns the interface by which a packet with the given firewall mark
 // would leave. Nothing is sent. Off Linux the error is [errors.ErrUnsupported].
-func Device(to firewall.Endpoint, mark uint32) (name string, err error) {
-	if name, err = device(to, mark); err != nil {
+func Device(to firewall.Endpoint, mark uint32) (string, error) {
+	name, err := device(to, mark)
+	if err != nil {
 		return "", fmt.Errorf("find the route to %v: %w", to, err)
 	}
 	return name, nil

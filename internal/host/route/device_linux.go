@@ -1,12 +1,14 @@
 package route
 
 import (
+	"encoding"
 	"encoding/binary"
 	"errors"
 	"net"
 	"os"
 	"strconv"
 
+	"github.com/jsimonetti/rtnetlink/v2"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
@@ -24,31 +26,31 @@ func device(to firewall.Endpoint, mark uint32) (string, error) {
 		}
 		return zone, nil
 	}
-	header := make([]byte, unix.SizeofRtMsg)
-	header[0], header[1] = unix.AF_INET6, byte(addr.BitLen())
-	if addr.Is4() {
-		header[0] = unix.AF_INET
-	}
 	protocol := uint8(unix.IPPROTO_UDP)
 	if to.Protocol == firewall.TCP {
 		protocol = unix.IPPROTO_TCP
 	}
-	// Policy rules can match on any of these.
-	request := netlink.NewAttributeEncoder()
-	request.Bytes(unix.RTA_DST, addr.AsSlice())
-	request.Uint32(unix.RTA_MARK, mark)
-	request.Uint8(unix.RTA_IP_PROTO, protocol)
-	request.Bytes(unix.RTA_DPORT, binary.BigEndian.AppendUint16(nil, to.Addr.Port()))
-	reply, err := ask(unix.RTM_GETROUTE, header, request)
+	request := rtnetlink.RouteMessage{
+		Family:     familyOf(addr),
+		DstLength:  uint8(addr.BitLen()),
+		Attributes: rtnetlink.RouteAttributes{Dst: addr.AsSlice(), Mark: mark},
+	}
+	// Policy rules can match on these too, but the message has no field for them.
+	reply, err := ask(unix.RTM_GETROUTE, &request,
+		netlink.Attribute{Type: unix.RTA_IP_PROTO, Data: []byte{protocol}},
+		netlink.Attribute{Type: unix.RTA_DPORT, Data: binary.BigEndian.AppendUint16(nil, to.Addr.Port())},
+	)
 	if err != nil {
 		return "", err
 	}
-	for reply.Next() {
-		if reply.Type() == unix.RTA_OIF {
-			return nameOf(int(reply.Uint32()))
-		}
+	var found rtnetlink.RouteMessage
+	if err := decode(&found, reply, unix.SizeofRtMsg, unix.RTA_OIF); err != nil {
+		return "", err
 	}
-	return "", errors.New("the route has no interface")
+	if found.Attributes.OutIface == 0 {
+		return "", errors.New("the route has no interface")
+	}
+	return nameOf(int(found.Attributes.OutIface))
 }
 
 func nameOf(index int) (string, error) {
@@ -71,46 +73,32 @@ func isWireGuard(name string) bool {
 	return false
 }
 
-func linkKind(name string) (kind string) {
-	request := netlink.NewAttributeEncoder()
-	request.String(unix.IFLA_IFNAME, name)
-	reply, err := ask(unix.RTM_GETLINK, make([]byte, unix.SizeofIfInfomsg), request)
-	for err == nil && reply.Next() {
-		if reply.Type() != unix.IFLA_LINKINFO {
-			continue
-		}
-		reply.Nested(func(info *netlink.AttributeDecoder) error {
-			for info.Next() {
-				if info.Type() == unix.IFLA_INFO_KIND {
-					kind = info.String()
-				}
-			}
-			return nil
-		})
+// linkKind returns the name of an interface's driver, if it can.
+func linkKind(name string) string {
+	reply, err := ask(unix.RTM_GETLINK, &rtnetlink.LinkMessage{Attributes: &rtnetlink.LinkAttributes{Name: name}})
+	if err != nil {
+		return ""
 	}
-	return kind
+	link, err := decodeLink(reply, unix.IFLA_LINKINFO)
+	if err != nil || link.Attributes.Info == nil {
+		return ""
+	}
+	return link.Attributes.Info.Kind
 }
 
-// ask returns the attributes of the reply, whose header is like the request's.
-func ask(kind netlink.HeaderType, header []byte, request *netlink.AttributeEncoder) (*netlink.AttributeDecoder, error) {
-	attributes, err := request.Encode()
+// ask returns the kernel's one reply to a request.
+func ask(kind netlink.HeaderType, request encoding.BinaryMarshaler, extra ...netlink.Attribute) ([]byte, error) {
+	k, err := dialKernel()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	defer k.conn.Close()
+	replies, err := k.execute(kind, 0, request, extra...)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	replies, err := conn.Execute(netlink.Message{
-		Header: netlink.Header{Type: kind, Flags: netlink.Request},
-		Data:   append(header, attributes...),
-	})
-	if err != nil {
-		return nil, err
+	if len(replies) == 0 {
+		return nil, errShort
 	}
-	if len(replies) == 0 || len(replies[0].Data) < len(header) {
-		return nil, errors.New("short reply from the kernel")
-	}
-	return netlink.NewAttributeDecoder(replies[0].Data[len(header):])
+	return replies[0].Data, nil
 }

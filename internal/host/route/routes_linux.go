@@ -1,9 +1,10 @@
 package route
 
 import (
-	"encoding/binary"
+	"net"
 	"net/netip"
 
+	"github.com/jsimonetti/rtnetlink/v2"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
@@ -14,80 +15,112 @@ type route struct {
 	table, metric, device uint32
 	scope                 uint8
 	onLink                bool
-	// Attributes as the kernel gave them; via is a gateway of the other family.
-	gateway, via, source, metrics string
+	source, gateway       netip.Addr
+	via                   netip.Addr // a gateway of the other family
+	// options is RTA_METRICS as the kernel gave it. Package rtnetlink would drop
+	// most, such as the hop limit, the congestion control and a lock on the MTU.
+	options string
 }
 
-func (k kernel) routes() (routes []route, err error) {
-	err = k.dump(unix.RTM_GETROUTE, func(header []byte, a *netlink.AttributeDecoder) {
-		flags := binary.NativeEndian.Uint32(header[8:])
-		if header[7] != unix.RTN_UNICAST || flags&(unix.RTM_F_CLONED|unix.RTNH_F_DEAD) != 0 {
-			return
+func (k kernel) routes() ([]route, error) {
+	messages, err := k.dumpIP(unix.RTM_GETROUTE, &rtnetlink.RouteMessage{})
+	if err != nil {
+		return nil, err
+	}
+	var routes []route
+	for _, message := range messages {
+		r, usable, err := decodeRoute(message.Data)
+		if err != nil {
+			return routes, err
 		}
-		r := route{to: netip.PrefixFrom(netip.IPv6Unspecified(), int(header[1])), scope: header[6], onLink: flags&unix.RTNH_F_ONLINK != 0}
-		if header[0] == unix.AF_INET {
-			r.to = netip.PrefixFrom(netip.IPv4Unspecified(), int(header[1]))
+		if usable {
+			routes = append(routes, r)
 		}
-		r.read(a)
-		routes = append(routes, r)
-	})
-	return routes, err
+	}
+	return routes, nil
 }
 
-func (r *route) read(a *netlink.AttributeDecoder) {
-	for a.Next() {
-		switch a.Type() {
-		case unix.RTA_DST:
-			addr, _ := netip.AddrFromSlice(a.Bytes())
-			r.to = netip.PrefixFrom(addr, r.to.Bits())
-		case unix.RTA_TABLE:
-			r.table = a.Uint32()
-		case unix.RTA_PRIORITY:
-			r.metric = a.Uint32()
-		case unix.RTA_OIF:
-			r.device = a.Uint32()
-		case unix.RTA_GATEWAY:
-			r.gateway = string(a.Bytes())
-		case unix.RTA_VIA:
-			r.via = string(a.Bytes())
-		case unix.RTA_PREFSRC:
-			r.source = string(a.Bytes())
-		case unix.RTA_METRICS:
-			r.metrics = string(a.Bytes())
-		case unix.RTA_MULTIPATH:
-			r.readFirstHop(a.Bytes())
-		}
+func decodeRoute(message []byte) (r route, usable bool, err error) {
+	var m rtnetlink.RouteMessage
+	if err := m.UnmarshalBinary(message); err != nil { // it skips attributes that it does not know
+		return route{}, false, err
+	}
+	if m.Type != unix.RTN_UNICAST || m.Flags&(unix.RTM_F_CLONED|unix.RTNH_F_DEAD) != 0 {
+		return route{}, false, nil
+	}
+	r = route{
+		to:     destination(m),
+		table:  m.Attributes.Table, // the header's has only 8 bits
+		metric: m.Attributes.Priority,
+		scope:  m.Scope,
+		source: addrOf(m.Attributes.Src),
+	}
+	next := firstLiveHop(m)
+	r.device = next.Hop.IfIndex
+	r.onLink = next.Hop.Flags&unix.RTNH_F_ONLINK != 0
+	r.gateway = addrOf(next.Gateway)
+	if next.Via != nil {
+		r.via = addrOf(next.Via.Addr)
+	}
+	options, err := pick(message, unix.SizeofRtMsg, unix.RTA_METRICS)
+	if len(options) > 0 {
+		r.options = string(options[0].Data)
+	}
+	return r, true, err
+}
+
+func destination(m rtnetlink.RouteMessage) netip.Prefix {
+	bits := int(m.DstLength)
+	switch {
+	case m.Attributes.Dst != nil:
+		return netip.PrefixFrom(addrOf(m.Attributes.Dst), bits)
+	case m.Family == unix.AF_INET:
+		return netip.PrefixFrom(netip.IPv4Unspecified(), bits)
+	default:
+		return netip.PrefixFrom(netip.IPv6Unspecified(), bits)
 	}
 }
 
-// readFirstHop takes the first live one in a list of struct rtnexthop: a length,
-// flags, a weight, the device, and then attributes.
-func (r *route) readFirstHop(b []byte) {
-	for len(b) >= unix.SizeofRtNexthop {
-		length, flags := int(binary.NativeEndian.Uint16(b)), b[2]
-		if length < unix.SizeofRtNexthop || length > len(b) {
-			return
+// firstLiveHop treats a route that has one hop like one that has several.
+func firstLiveHop(m rtnetlink.RouteMessage) rtnetlink.NextHop {
+	for _, next := range m.Attributes.Multipath {
+		if next.Hop.Flags&unix.RTNH_F_DEAD == 0 {
+			return next
 		}
-		if a, err := netlink.NewAttributeDecoder(b[unix.SizeofRtNexthop:length]); err == nil && flags&unix.RTNH_F_DEAD == 0 {
-			r.device, r.onLink = binary.NativeEndian.Uint32(b[4:]), flags&unix.RTNH_F_ONLINK != 0
-			r.read(a)
-			return
-		}
-		b = b[length:]
 	}
+	return rtnetlink.NextHop{
+		Hop:     rtnetlink.RTNextHop{IfIndex: m.Attributes.OutIface, Flags: uint8(m.Flags)},
+		Gateway: m.Attributes.Gateway,
+		Via:     m.Attributes.Via,
+	}
+}
+
+// addrOf returns the zero Addr for nil.
+func addrOf(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip)
+	return addr
 }
 
 // bestOutside returns the route that the main table would pick with no tunnel.
 func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, found bool) {
 	for _, r := range routes {
-		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || tunnelIndex != 0 && int(r.device) == tunnelIndex {
+		intoTunnel := tunnelIndex != 0 && int(r.device) == tunnelIndex
+		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || intoTunnel {
 			continue
 		}
-		if !found || r.to.Bits() > best.to.Bits() || r.to.Bits() == best.to.Bits() && r.metric < best.metric {
-			best, found = r, true
+		if !found || r.beats(best) {
+			best = r
+			found = true
 		}
 	}
 	return best, found
+}
+
+func (r route) beats(other route) bool {
+	if r.to.Bits() != other.to.Bits() {
+		return r.to.Bits() > other.to.Bits()
+	}
+	return r.metric < other.metric
 }
 
 func (k kernel) replaceRoute(r route) error {
@@ -97,19 +130,32 @@ func (k kernel) replaceRoute(r route) error {
 func (k kernel) deleteRoute(r route) error { return k.changeRoute(unix.RTM_DELROUTE, 0, r) }
 
 func (k kernel) changeRoute(kind netlink.HeaderType, flags netlink.HeaderFlags, r route) error {
-	header := [unix.SizeofRtMsg]byte{0: familyOf(r.to.Addr()), 1: byte(r.to.Bits()), 5: unix.RTPROT_STATIC, 6: r.scope, 7: unix.RTN_UNICAST}
+	m := rtnetlink.RouteMessage{
+		Family:    familyOf(r.to.Addr()),
+		DstLength: uint8(r.to.Bits()),
+		Protocol:  unix.RTPROT_STATIC,
+		Scope:     r.scope,
+		Type:      unix.RTN_UNICAST,
+		Attributes: rtnetlink.RouteAttributes{
+			Dst:      r.to.Addr().AsSlice(),
+			Src:      r.source.AsSlice(),
+			OutIface: r.device,
+			Priority: r.metric,
+			Table:    r.table,
+		},
+	}
 	if r.onLink {
-		binary.NativeEndian.PutUint32(header[8:], unix.RTNH_F_ONLINK)
+		m.Flags = unix.RTNH_F_ONLINK
 	}
-	e := netlink.NewAttributeEncoder()
-	e.Bytes(unix.RTA_DST, r.to.Addr().AsSlice())
-	e.Uint32(unix.RTA_TABLE, r.table)
-	e.Uint32(unix.RTA_PRIORITY, r.metric)
-	e.Uint32(unix.RTA_OIF, r.device)
-	for kind, value := range map[uint16]string{unix.RTA_GATEWAY: r.gateway, unix.RTA_VIA: r.via, unix.RTA_PREFSRC: r.source, unix.RTA_METRICS: r.metrics} {
-		if value != "" {
-			e.Bytes(kind, []byte(value))
-		}
+	if r.via.IsValid() {
+		m.Attributes.Via = &rtnetlink.RouteVia{Family: uint16(familyOf(r.via)), Addr: r.via.AsSlice()}
 	}
-	return k.change(kind, flags, header, e)
+	var extra []netlink.Attribute
+	if r.gateway.IsValid() { // the message's own field would shorten ::ffff:192.0.2.1 to 4 bytes
+		extra = append(extra, netlink.Attribute{Type: unix.RTA_GATEWAY, Data: r.gateway.AsSlice()})
+	}
+	if r.options != "" {
+		extra = append(extra, netlink.Attribute{Type: unix.RTA_METRICS, Data: []byte(r.options)})
+	}
+	return k.change(kind, flags, &m, extra...)
 }

@@ -2,9 +2,70 @@ package route
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+
+	"github.com/jsimonetti/rtnetlink/v2"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
 )
+
+// A rule sends packets with a mark to a table.
+type rule struct {
+	family                uint8
+	priority, mark, table uint32
+}
+
+// sizeofRuleHeader is that of struct fib_rule_hdr.
+const sizeofRuleHeader = 12
+
+func (k kernel) rules() ([]rule, error) {
+	messages, err := k.dumpIP(unix.RTM_GETRULE, &rtnetlink.RuleMessage{})
+	if err != nil {
+		return nil, err
+	}
+	var rules []rule
+	for _, message := range messages {
+		r, err := decodeRule(message.Data)
+		if err != nil {
+			return rules, err
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+func decodeRule(message []byte) (rule, error) {
+	m := rtnetlink.RuleMessage{Attributes: &rtnetlink.RuleAttributes{}}
+	if err := decode(&m, message, sizeofRuleHeader, unix.FRA_PRIORITY, unix.FRA_FWMARK, unix.FRA_TABLE); err != nil {
+		return rule{}, err
+	}
+	return rule{
+		family:   m.Family,
+		priority: orZero(m.Attributes.Priority),
+		mark:     orZero(m.Attributes.FwMark),
+		table:    orZero(m.Attributes.Table),
+	}, nil
+}
+
+func orZero(n *uint32) uint32 {
+	if n == nil {
+		return 0
+	}
+	return *n
+}
+
+// addRule gives no priority, so the kernel puts it first after the local table.
+func (k kernel) addRule(r rule) error { return k.change(unix.RTM_NEWRULE, netlink.Create, r.message()) }
+
+func (k kernel) deleteRule(r rule) error { return k.change(unix.RTM_DELRULE, 0, r.message()) }
+
+func (r rule) message() *rtnetlink.RuleMessage {
+	return &rtnetlink.RuleMessage{
+		Family:     r.family,
+		Action:     unix.FR_ACT_TO_TBL,
+		Attributes: &rtnetlink.RuleAttributes{FwMark: &r.mark, Table: &r.table},
+	}
+}
 
 // firstMark is where wg-quick starts to look.
 const firstMark = 51820
@@ -37,27 +98,4 @@ func HasRule(table uint32) (found bool) {
 		return err
 	})
 	return found
-}
-
-// Remove removes what a [Detour] with that mark has left.
-func Remove(mark uint32) error {
-	err := withKernel(func(k kernel) error {
-		routes, routesErr := k.routes()
-		rules, err := k.rules()
-		for _, r := range rules {
-			if r.table == tableOf(mark) {
-				err = errors.Join(err, k.deleteRule(r))
-			}
-		}
-		for _, r := range routes {
-			if r.table == tableOf(mark) {
-				err = errors.Join(err, k.deleteRoute(r))
-			}
-		}
-		return errors.Join(routesErr, err)
-	})
-	if err != nil {
-		return fmt.Errorf("removing routing table %d and its rules: %w", tableOf(mark), err)
-	}
-	return nil
 }

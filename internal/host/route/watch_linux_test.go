@@ -1,4 +1,4 @@
-package netwatch
+package route
 
 import (
 	"context"
@@ -15,9 +15,9 @@ import (
 
 func TestKernelEvents(t *testing.T) {
 	lab := netlab.New(t, netlab.Options{})
-	var sources []source
+	var watcher *Watcher
 	var err error
-	lab.Client.Do(func() { sources, err = openSources() })
+	lab.Client.Do(func() { watcher, err = NewWatcher() })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,7 +31,7 @@ func TestKernelEvents(t *testing.T) {
 	var pokes atomic.Int64
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- sources[0](ctx, func() { pokes.Add(1) }) }()
+	go func() { done <- watcher.Run(ctx, func() { pokes.Add(1) }) }()
 	defer func() { cancel(); <-done }()
 	expect := func(what string) {
 		t.Helper()
@@ -63,7 +63,7 @@ func FuzzNews(f *testing.F) {
 	f.Add(uint16(20), make([]byte, 16))
 	f.Fuzz(func(t *testing.T, kind uint16, data []byte) {
 		known, m := facts{}, netlink.Message{Header: netlink.Header{Type: netlink.HeaderType(kind)}, Data: data}
-		if known.news(m); len(known) > 0 && known.news(m) {
+		if known.update(m); len(known) > 0 && known.update(m) {
 			t.Error("the same fact was news twice")
 		}
 	})
