@@ -59,14 +59,16 @@ func handshakeSize(kind byte) int {
 // decodeRest finishes a batch of which a kernel has done the first n packets.
 // What the kernel stops at goes to other, which returns nil to drop it.
 func decodeRest(b *transport.Batch, n int, kernel func([][]byte) int, other func([]byte) []byte) {
-	kept, rest := b.Packets[:n], b.Packets[n:]
+	kept := b.Packets[:n]
+	rest := b.Packets[n:]
 	for len(rest) > 0 {
 		if p := other(rest[0]); p != nil {
 			kept = append(kept, p)
 		}
 		rest = rest[1:]
 		n = kernel(rest)
-		kept, rest = append(kept, rest[:n]...), rest[n:]
+		kept = append(kept, rest[:n]...)
+		rest = rest[n:]
 	}
 	b.Packets = kept
 }

@@ -16,7 +16,8 @@ const v1Marker = 0x80 // in byte 1
 // V1Codecs returns both ends of version 1, for callers that do their own I/O.
 // The server's end ignores client: it is a [transport.ClientKeyUser].
 func V1Codecs(server, client transport.Key) (clientEnd, serverEnd transport.CodecMaker) {
-	up, down := newV1Mask(server), newV1Mask(client)
+	up := newV1Mask(server)
+	down := newV1Mask(client)
 	clientEnd = func(transport.Wire) (transport.Codec, error) {
 		c := &v1Codec{receive: down, acceptPlain: true}
 		c.send.Store(up)

@@ -31,7 +31,8 @@ type v2Codec struct {
 func (c *v2Codec) Encode(b *transport.Batch) {
 	rest := b.Packets
 	for {
-		if rest = rest[c.data.Encode(rest):]; len(rest) == 0 {
+		rest = rest[c.data.Encode(rest):]
+		if len(rest) == 0 {
 			return
 		}
 		if kind := wire.Classify(rest[0]); kind == wire.Initiation || kind == wire.Response {
@@ -64,7 +65,8 @@ func (c *v2Codec) decodeOther(p []byte) []byte {
 	}
 	kind := p[0] ^ (c.key[0] + byte(len(p)))
 	size := handshakeSize(kind)
-	if size == 0 || wire.Kind(kind) == wire.Cookie || len(p) < size || len(p) > size+v2MaxPadding {
+	fits := len(p) >= size && len(p) <= size+v2MaxPadding
+	if size == 0 || wire.Kind(kind) == wire.Cookie || !fits {
 		return nil
 	}
 	c.xor(p, size)

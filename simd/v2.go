@@ -32,7 +32,8 @@ func (m *V2) Encode(packets [][]byte) int {
 		if len(p) < minSize {
 			return i
 		}
-		w0, w1 := le.Uint64(p), le.Uint64(p[8:16])
+		w0 := le.Uint64(p)
+		w1 := le.Uint64(p[8:16])
 		if uint32(w0) != dataType {
 			return i
 		}
@@ -53,7 +54,8 @@ func (m *V2) Decode(packets [][]byte) int {
 			return i
 		}
 		mask := &m.masks[byte(len(p))]
-		w0, w1 := le.Uint64(p)^le.Uint64(mask[:]), le.Uint64(p[8:16])^le.Uint64(mask[8:])
+		w0 := le.Uint64(p) ^ le.Uint64(mask[:])
+		w1 := le.Uint64(p[8:16]) ^ le.Uint64(mask[8:])
 		if uint32(w0) != dataType {
 			return i
 		}

@@ -83,10 +83,12 @@ func (r *LocalSocketRunner) Run() error {
 	}()
 	var broken error
 	up := func(from udpio.Peer, packets [][]byte) {
-		if packets = r.fromWireGuard(from, packets); len(packets) == 0 || broken != nil {
+		packets = r.fromWireGuard(from, packets)
+		if len(packets) == 0 || broken != nil {
 			return
 		}
-		if broken = r.transport.Send(packets); broken != nil {
+		broken = r.transport.Send(packets)
+		if broken != nil {
 			r.conn.Close()
 		}
 	}
@@ -126,7 +128,8 @@ func (r *LocalSocketRunner) fromWireGuard(from udpio.Peer, packets [][]byte) [][
 }
 
 func (r *LocalSocketRunner) admit(from udpio.Peer, p []byte) bool {
-	w, c := *r.wireguard.Load(), r.challenger
+	w := *r.wireguard.Load()
+	c := r.challenger
 	switch wire.Classify(p) {
 	case wire.Initiation:
 		if from != w.Peer || !w.answered {
@@ -139,7 +142,9 @@ func (r *LocalSocketRunner) admit(from udpio.Peer, p []byte) bool {
 		index := wire.Receiver(p)
 		switch {
 		case from == c.Peer && slices.Contains(c.responses, index):
-			w.answered, r.challenger, r.unproven = true, challenger{}, nil
+			w.answered = true
+			r.challenger = challenger{}
+			r.unproven = nil
 		case from != w.Peer && w.answered && index != w.index:
 			return false
 		case !w.answered && !slices.Contains(r.unproven, from):
@@ -167,11 +172,15 @@ func (r *LocalSocketRunner) route(packets [][]byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, p := range packets {
-		w, c := *r.wireguard.Load(), &r.challenger
+		w := *r.wireguard.Load()
+		c := &r.challenger
 		to := cmp.Or(w.Peer, c.Peer)
-		switch kind := wire.Classify(p); {
-		case (kind == wire.Response || kind == wire.Cookie) && c.Addr.IsValid() && wire.Receiver(p) == c.initiation:
-			if to = c.Peer; kind == wire.Response && len(c.responses) < maxResponses {
+		kind := wire.Classify(p)
+		isAnswer := kind == wire.Response || kind == wire.Cookie
+		switch {
+		case isAnswer && c.Addr.IsValid() && wire.Receiver(p) == c.initiation:
+			to = c.Peer
+			if kind == wire.Response && len(c.responses) < maxResponses {
 				c.responses = append(c.responses, wire.Sender(p))
 			}
 		case len(r.unproven) > 1:
@@ -181,7 +190,8 @@ func (r *LocalSocketRunner) route(packets [][]byte) {
 			}
 			continue
 		case kind == wire.Data && w.hasIndex && !w.answered:
-			w.answered, r.unproven = true, nil
+			w.answered = true
+			r.unproven = nil
 			r.wireguard.Store(&w)
 		}
 		if to.Addr.IsValid() {

@@ -54,7 +54,8 @@ func (f *udpFlow) Dropped() uint64 { return f.dropped.Load() }
 func (f *udpFlow) decode(datagrams [][]byte, deliver func([][]byte)) {
 	b := borrowBatch(datagrams)
 	defer batches.Put(b)
-	if f.codec.Decode(b); len(b.Packets) > 0 {
+	f.codec.Decode(b)
+	if len(b.Packets) > 0 {
 		deliver(b.Packets)
 	}
 }

@@ -104,13 +104,16 @@ func (l *udpListener) read(conn *udpio.Conn, accept Acceptor) error {
 	}
 	receive := func(from udpio.Peer, datagrams [][]byte) {
 		if f == nil || f.peer != from || f.closed.Load() {
-			if f = l.flow(flowKey{conn, from}); f == nil {
+			f = l.flow(flowKey{conn, from})
+			if f == nil {
 				return
 			}
 		}
 		decoded = false
-		if f.decode(datagrams, deliver); f.receiver == nil {
-			if l.holdOrForget(f); !decoded && f.deadline == nil {
+		f.decode(datagrams, deliver)
+		if f.receiver == nil {
+			l.holdOrForget(f)
+			if !decoded && f.deadline == nil {
 				l.rejected.Add(uint64(len(datagrams)))
 			}
 		}

@@ -41,7 +41,10 @@ func sizeOf(packets [][]byte) int {
 
 // given counts packets from WireGuard. Under load, that sends cookies to strangers.
 func (b *budget) given(packets [][]byte) {
-	if b.established = b.established || wire.Classify(packets[0]) != wire.Cookie; b.established {
+	if !b.established && wire.Classify(packets[0]) != wire.Cookie {
+		b.established = true
+	}
+	if b.established {
 		b.outward += multiple * sizeOf(packets)
 	}
 }
@@ -49,7 +52,8 @@ func (b *budget) given(packets [][]byte) {
 // received counts datagrams from the network.
 func (b *budget) received(datagrams [][]byte) {
 	size := sizeOf(datagrams)
-	if b.inward += multiple * size; !b.established {
+	b.inward += multiple * size
+	if !b.established {
 		b.outward += size
 	}
 }
@@ -72,16 +76,22 @@ func (b *budget) spendAllowance(size int) bool {
 	const perByte = time.Second / allowanceRate
 	now := time.Now()
 	if earned := now.Sub(b.refilled) / perByte; earned >= time.Duration(allowance-b.spare) {
-		b.spare, b.refilled = allowance, now
+		b.spare = allowance
+		b.refilled = now
 	} else {
-		b.spare, b.refilled = b.spare+int(earned), b.refilled.Add(earned*perByte)
+		b.spare += int(earned)
+		b.refilled = b.refilled.Add(earned * perByte)
 	}
 	if size > b.outward+b.spare {
 		return false
 	}
-	b.outward, b.spare = 0, b.spare-(size-b.outward)
+	b.spare -= size - b.outward
+	b.outward = 0
 	return true
 }
 
 // settle ends a call.
-func (b *budget) settle() { b.outward, b.inward = min(b.outward, maxSaved), min(b.inward, maxSaved) }
+func (b *budget) settle() {
+	b.outward = min(b.outward, maxSaved)
+	b.inward = min(b.inward, maxSaved)
+}

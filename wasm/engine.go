@@ -43,7 +43,7 @@ type engine struct {
 func (e *engine) dial(w transport.Wire) (transport.Codec, error) {
 	f := &flow{engine: e, wire: w, budget: budget{established: true}}
 	e.mu.Lock()
-	f.open()
+	f.ensureOpen()
 	err := e.stopped
 	e.mu.Unlock()
 	if err != nil {
@@ -65,16 +65,21 @@ func (e *engine) attach(f *flow) bool {
 			e.module.events.Print(slog.LevelWarn, "too many flows for one module", slog.Int("limit", maxFlows))
 			return false
 		}
-		e.free, e.flows = append(e.free, uint32(len(e.flows))), append(e.flows, nil)
+		e.free = append(e.free, uint32(len(e.flows)))
+		e.flows = append(e.flows, nil)
 	}
-	f.handle, e.free = e.free[len(e.free)-1], e.free[:len(e.free)-1]
-	e.flows[f.handle], f.attached = f, true
+	f.handle = e.free[len(e.free)-1]
+	e.free = e.free[:len(e.free)-1]
+	e.flows[f.handle] = f
+	f.attached = true
 	return true
 }
 
 func (e *engine) detach(f *flow) {
-	e.flows[f.handle], e.free = nil, append(e.free, f.handle)
-	f.attached, f.handshaking = false, false
+	e.flows[f.handle] = nil
+	e.free = append(e.free, f.handle)
+	f.attached = false
+	f.handshaking = false
 	f.setTimer(-1)
 }
 
@@ -92,16 +97,19 @@ func (e *engine) stop(reason error, failFlows bool) {
 	if e.instance != nil {
 		e.instance.sandbox.Close()
 	}
-	e.instance, e.stopped = nil, reason
+	e.instance = nil
+	e.stopped = reason
 	for _, f := range e.flows {
 		if f == nil {
 			continue
 		}
-		if e.detach(f); failFlows {
+		e.detach(f)
+		if failFlows {
 			f.fail(reason)
 		}
 	}
-	e.flows, e.free = nil, nil
+	e.flows = nil
+	e.free = nil
 }
 
 func (e *engine) restartLater(cause error) {
@@ -128,7 +136,8 @@ func (e *engine) close() {
 	if e.closed {
 		return
 	}
-	if e.closed = true; e.restart != nil {
+	e.closed = true
+	if e.restart != nil {
 		e.restart.Stop()
 	}
 	e.stop(e.module.blame(net.ErrClosed), true)

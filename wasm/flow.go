@@ -39,9 +39,10 @@ func (f *flow) transform(fn export, b *transport.Batch) {
 	e := f.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.inputs, b.Packets = append(e.inputs[:0], b.Packets...), b.Packets[:0]
+	e.inputs = append(e.inputs[:0], b.Packets...)
+	b.Packets = b.Packets[:0]
 	defer clear(e.inputs)
-	for rest := e.inputs; len(rest) > 0 && f.open(); {
+	for rest := e.inputs; len(rest) > 0 && f.ensureOpen(); {
 		n := e.instance.load(rest)
 		if n == 0 { // larger than any datagram
 			rest = rest[1:]
@@ -57,9 +58,11 @@ func (f *flow) transform(fn export, b *transport.Batch) {
 	}
 }
 
-// open makes f known to the instance if need be, and reports whether it is.
-func (f *flow) open() bool {
-	if e := f.engine; !f.attached && !f.ended && e.instance != nil && e.attach(f) {
+// ensureOpen makes f known to the instance if need be, and reports whether it is.
+func (f *flow) ensureOpen() bool {
+	e := f.engine
+	wanted := !f.attached && !f.ended && e.instance != nil
+	if wanted && e.attach(f) {
 		f.call(exportOpen, nil, nil)
 	}
 	return f.attached && !f.ended
@@ -67,7 +70,8 @@ func (f *flow) open() bool {
 
 // call runs one of the module's functions, and does what it asks for.
 func (f *flow) call(fn export, inputs [][]byte, b *transport.Batch) {
-	e, in := f.engine, f.engine.instance
+	e := f.engine
+	in := e.instance
 	count, err := in.call(fn, f.handle, uint32(len(inputs)))
 	if err == nil {
 		err = f.collect(fn, count, inputs, b)
@@ -97,14 +101,16 @@ func (f *flow) fail(reason error) {
 // setTimer replaces the flow's timer. A negative delay cancels it.
 func (f *flow) setTimer(delay time.Duration) {
 	if delay < 0 {
-		if f.due = (time.Time{}); f.timer != nil {
+		f.due = time.Time{}
+		if f.timer != nil {
 			f.timer.Stop()
 		}
 		return
 	}
 	open := len(f.engine.flows) - len(f.engine.free)
 	delay = max(delay, minTimer, time.Duration(open)*minTimerPerFlow)
-	if f.due = time.Now().Add(delay); f.timer == nil {
+	f.due = time.Now().Add(delay)
+	if f.timer == nil {
 		f.timer = time.AfterFunc(delay, f.fire)
 	} else {
 		f.timer.Reset(delay)
@@ -147,7 +153,8 @@ func (f *flow) Close() error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if f.ended = true; f.attached {
+	f.ended = true
+	if f.attached {
 		e.detach(f)
 		if _, err := e.instance.call(exportClose, f.handle, 0); err != nil {
 			e.crash(err)

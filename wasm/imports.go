@@ -55,19 +55,23 @@ func (in *instance) fail(args []uint64) error {
 }
 
 func (in *instance) setTimer(args []uint64) error {
-	in.requests.timerSet, in.requests.timer = true, time.Duration(int32(args[0]))*time.Millisecond
+	in.requests.timerSet = true
+	in.requests.timer = time.Duration(int32(args[0])) * time.Millisecond
 	return nil
 }
 
 func (in *instance) setHandshaking(args []uint64) error {
-	in.requests.handshakingSet, in.requests.handshaking = true, uint32(args[0]) != 0
+	in.requests.handshakingSet = true
+	in.requests.handshaking = uint32(args[0]) != 0
 	return nil
 }
 
 func (in *instance) aeadArguments(args []uint64) (algorithm uint32, key, nonce, additional, box []byte) {
 	s := in.sandbox
-	key, nonce = s.Argument(args[1], args[2]), s.Argument(args[3], abi.NonceSize)
-	additional, box = s.Argument(args[4], args[5]), s.Argument(args[6], args[7])
+	key = s.Argument(args[1], args[2])
+	nonce = s.Argument(args[3], abi.NonceSize)
+	additional = s.Argument(args[4], args[5])
+	box = s.Argument(args[6], args[7])
 	s.Charge(priceCipher + int64(len(additional)+len(box)))
 	return uint32(args[0]), key, nonce, additional, box
 }
@@ -76,16 +80,20 @@ func (in *instance) aeadSeal(args []uint64) error { return in.ciphers.Seal(in.ae
 
 func (in *instance) aeadOpen(args []uint64) error {
 	authentic, err := in.ciphers.Open(in.aeadArguments(args))
-	if args[0] = 0; authentic {
+	if authentic {
 		args[0] = 1
+	} else {
+		args[0] = 0
 	}
 	return err
 }
 
 func (in *instance) deriveKey(args []uint64) error {
 	s := in.sandbox
-	out, secret := s.Argument(args[1], args[2]), s.Argument(args[3], args[4])
-	salt, info := s.Argument(args[5], args[6]), s.Argument(args[7], args[8])
+	out := s.Argument(args[1], args[2])
+	secret := s.Argument(args[3], args[4])
+	salt := s.Argument(args[5], args[6])
+	info := s.Argument(args[7], args[8])
 	// The info is hashed again for every 20 bytes of output, at worst.
 	hashed := int64(len(secret)+len(salt)) + int64(len(info))*int64(len(out)/20+1)
 	s.Charge(priceKDF + priceKDFByte*int64(len(out)) + 2*hashed)

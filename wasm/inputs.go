@@ -13,8 +13,10 @@ type header = [wire.HeaderSize]byte
 // load copies as many inputs as fit into the buffer, and returns their number.
 func (in *instance) load(inputs [][]byte) int {
 	buffer, _ := in.sandbox.Memory(in.buffer, abi.BufferSize)
-	table, data := (*[abi.MaxInputs * abi.InputSize]byte)(buffer), buffer[abi.DataOffset:]
-	address, window := in.buffer+abi.DataOffset, in.window
+	table := (*[abi.MaxInputs * abi.InputSize]byte)(buffer)
+	data := buffer[abi.DataOffset:]
+	address := in.buffer + abi.DataOffset
+	window := in.window
 	inputs = inputs[:min(len(inputs), abi.MaxInputs)]
 	for i, p := range inputs {
 		binary.LittleEndian.PutUint64(table[i*abi.InputSize:], uint64(address)|uint64(len(p))<<32)
@@ -30,7 +32,8 @@ func (in *instance) load(inputs [][]byte) int {
 		default:
 			return i
 		}
-		address, data = address+uint32(slot), data[slot:]
+		address += uint32(slot)
+		data = data[slot:]
 	}
 	return len(inputs)
 }

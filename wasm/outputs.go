@@ -20,37 +20,48 @@ func (f *flow) collect(fn export, count uint32, inputs [][]byte, b *transport.Ba
 	if count > abi.MaxOutputs {
 		return fmt.Errorf("it returned %d outputs, and the limit is %d", count, abi.MaxOutputs)
 	}
-	e, memory := f.engine, f.engine.instance.sandbox
+	e := f.engine
+	memory := e.instance.sandbox
 	table, _ := memory.Memory(e.instance.buffer+abi.OutputsOffset, count*abi.OutputSize)
-	sends, refused := e.sends[:0], 0
+	sends := e.sends[:0]
+	refused := 0
 	unforwarded := uint32(0) // each input goes once at most, since whoever gets it may overwrite it
 	for ; len(table) >= abi.OutputSize; table = table[abi.OutputSize:] {
-		address, length := binary.LittleEndian.Uint32(table), binary.LittleEndian.Uint32(table[4:])
+		address := binary.LittleEndian.Uint32(table)
+		length := binary.LittleEndian.Uint32(table[4:])
 		kind := binary.LittleEndian.Uint32(table[8:])
 
 		var part [1][]byte
-		packets, ok := part[:], false
+		packets := part[:]
+		ok := false
 		switch end := uint64(address) + uint64(length); {
 		case kind < abi.Forward:
 			part[0], ok = memory.Memory(address, length)
 		case kind == abi.Forward:
-			if ok = address >= unforwarded && end <= uint64(len(inputs)); ok {
-				packets, unforwarded = inputs[address:end], uint32(end)
+			ok = address >= unforwarded && end <= uint64(len(inputs))
+			if ok {
+				packets = inputs[address:end]
+				unforwarded = uint32(end)
 				e.instance.copyBack(address, packets)
 			}
 		default:
 			i := kind - abi.ForwardPart
-			if ok = i >= unforwarded && i < uint32(len(inputs)) && end <= uint64(len(inputs[i])); ok {
-				part[0], unforwarded = inputs[i][address:end:end], i+1
+			ok = i >= unforwarded && i < uint32(len(inputs)) && end <= uint64(len(inputs[i]))
+			if ok {
+				part[0] = inputs[i][address:end:end]
+				unforwarded = i + 1
 				e.instance.copyBack(i, inputs[i:i+1])
 			}
 		}
-		inward := kind == abi.Deliver || kind >= abi.Forward && fn == exportDecode
-		if !ok || length > maxDatagram || inward && fn != exportDecode {
+		inward := kind == abi.Deliver || (kind >= abi.Forward && fn == exportDecode)
+		misdirected := inward && fn != exportDecode
+		if !ok || length > maxDatagram || misdirected {
 			return fmt.Errorf("%s returned an invalid output: kind %d, address %#x, length %d", exports[fn].name, kind, address, length)
 		}
 
-		switch p, size := part[0], sizeOf(packets); {
+		p := part[0]
+		size := sizeOf(packets)
+		switch {
 		case !f.budget.spend(inward, size):
 			refused += size
 		case kind >= abi.Forward:
@@ -64,7 +75,8 @@ func (f *flow) collect(fn export, count uint32, inputs [][]byte, b *transport.Ba
 			sends = append(sends, p)
 		}
 	}
-	if e.sends = sends; len(sends) > 0 {
+	e.sends = sends
+	if len(sends) > 0 {
 		f.wire.Write(sends)
 		clear(sends)
 	}

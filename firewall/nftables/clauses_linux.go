@@ -77,7 +77,8 @@ func toPort(n uint16) clause {
 func toNet(constant string) clause { return toPrefix(netip.MustParsePrefix(constant)) }
 
 func toPrefix(p netip.Prefix) clause {
-	addr, offset := p.Addr(), uint32(16)
+	addr := p.Addr()
+	offset := uint32(16)
 	if addr.Is6() {
 		offset = 24
 	}
@@ -88,7 +89,8 @@ func toPrefix(p netip.Prefix) clause {
 }
 
 func toEndpoint(e firewall.Endpoint) clause {
-	addr, number := e.Addr.Addr().Unmap(), byte(unix.IPPROTO_UDP)
+	addr := e.Addr.Addr().Unmap()
+	number := byte(unix.IPPROTO_UDP)
 	if e.Protocol == firewall.TCP {
 		number = unix.IPPROTO_TCP
 	}

@@ -78,7 +78,8 @@ func (k *KillSwitch) Allow(allowed []firewall.Endpoint) error {
 		return fmt.Errorf("kill switch: %d endpoints are more than the limit of %d", len(allowed), maxEndpoints)
 	}
 	for _, e := range allowed {
-		if !e.Addr.IsValid() || e.Protocol != firewall.UDP && e.Protocol != firewall.TCP {
+		known := e.Protocol == firewall.UDP || e.Protocol == firewall.TCP
+		if !e.Addr.IsValid() || !known {
 			return fmt.Errorf("kill switch: %v is not an IP address and port for UDP or TCP", e.Addr)
 		}
 	}
@@ -132,11 +133,12 @@ func Remove(tunnel string) (removed []string, err error) {
 
 // checkTunnel follows the kernel's rule for names.
 func checkTunnel(name string) error {
-	odd := func(r rune) bool { return r == '/' || r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }
+	odd := func(r rune) bool { return strings.ContainsRune("/:", r) || unicode.IsSpace(r) || unicode.IsControl(r) }
+	reserved := name == "." || name == ".."
 	switch {
 	case name == "":
 		return errors.New("needs the name of the tunnel's interface")
-	case len(name) > 15 || name == "." || name == ".." || strings.ContainsFunc(name, odd):
+	case len(name) > 15 || reserved || strings.ContainsFunc(name, odd):
 		return fmt.Errorf("%q is not an interface name: want at most 15 bytes, with no blank, slash or colon", name)
 	}
 	return nil

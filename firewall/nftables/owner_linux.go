@@ -56,7 +56,7 @@ func remove(tunnel string) (removed []string, err error) {
 	}
 	var failures []error
 	for _, t := range tables {
-		named := t.Name == tablePrefix+tunnel || tunnel == "" && strings.HasPrefix(t.Name, tablePrefix)
+		named := t.Name == tablePrefix+tunnel || (tunnel == "" && strings.HasPrefix(t.Name, tablePrefix))
 		if !named && !strings.HasPrefix(t.Name, markPrefix) {
 			continue
 		}

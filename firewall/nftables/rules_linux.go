@@ -89,7 +89,8 @@ func lanRules(o Options, refuse clause) []clause {
 }
 
 func markChains(mark uint32) []chain {
-	tcp, restore := protocol(unix.IPPROTO_TCP), rule(flowHasMark(mark), setMark(mark))
+	tcp := protocol(unix.IPPROTO_TCP)
+	restore := rule(flowHasMark(mark), setMark(mark))
 	return []chain{
 		{"save-mark", nft.ChainTypeFilter, nft.ChainHookPostrouting, nft.ChainPriorityMangle, []clause{rule(tcp, hasMark(mark), setFlowMark(mark))}},
 		// For any protocol, so that ICMP errors about a flow get in too.

@@ -117,10 +117,12 @@ func (t *table) guard() {
 			err = t.repair()
 		}
 		if time.Since(since) > time.Second {
-			since, repairs = time.Now(), 0
+			since = time.Now()
+			repairs = 0
 			t.log.Warn("another program changed the firewall; put the rules back, but traffic may have leaked meanwhile", "table", t.name)
 		}
-		if repairs++; repairs > repairBurst {
+		repairs++
+		if repairs > repairBurst {
 			time.Sleep(repairPause)
 		}
 	}

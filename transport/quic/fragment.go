@@ -38,19 +38,25 @@ type splitter struct {
 func (s *splitter) split(p []byte, room int, emit func([]byte) bool) bool {
 	room -= len(s.prefix) + 1
 	if len(p) <= room {
-		s.buf = append(append(append(s.buf[:0], s.prefix...), contextWhole), p...)
+		s.buf = append(s.buf[:0], s.prefix...)
+		s.buf = append(s.buf, contextWhole)
+		s.buf = append(s.buf, p...)
 		return emit(s.buf)
 	}
-	if room -= fragmentHeader; room <= 0 || len(p) > room*maxFragments {
+	room -= fragmentHeader
+	if room <= 0 || len(p) > room*maxFragments {
 		return false
 	}
 	s.nextID++
 	count := (len(p) + room - 1) / room
 	for i := range count {
 		size := len(p) / (count - i) // even sizes stay clear of the limit
-		s.buf = append(append(s.buf[:0], s.prefix...), contextFragment)
-		s.buf = append(binary.BigEndian.AppendUint16(s.buf, s.nextID), byte(i+1), byte(count))
-		s.buf, p = append(s.buf, p[:size]...), p[size:]
+		s.buf = append(s.buf[:0], s.prefix...)
+		s.buf = append(s.buf, contextFragment)
+		s.buf = binary.BigEndian.AppendUint16(s.buf, s.nextID)
+		s.buf = append(s.buf, byte(i+1), byte(count))
+		s.buf = append(s.buf, p[:size]...)
+		p = p[size:]
 		if !emit(s.buf) {
 			return false
 		}
@@ -88,7 +94,8 @@ func (j *joiner) join(payload []byte) []byte {
 }
 
 func (j *joiner) add(id uint16, index, count int, part []byte) []byte {
-	if count < 2 || index < 1 || index > count || len(part) > maxPacketSize {
+	numbered := count >= 2 && index >= 1 && index <= count
+	if !numbered || len(part) > maxPacketSize {
 		return nil
 	}
 	now := time.Now()
@@ -114,7 +121,8 @@ func (j *joiner) add(id uint16, index, count int, part []byte) []byte {
 	p.parts[index-1] = part
 	p.size += len(part)
 	j.held += len(part)
-	if p.missing--; p.missing > 0 {
+	p.missing--
+	if p.missing > 0 {
 		return nil
 	}
 	packet := slices.Concat(p.parts...)

@@ -47,12 +47,13 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 	// goodbyes, or where GSO does not work.
 	field := segmentSize(oob)
 	direct := field == nil || len(p) > int(binary.NativeEndian.Uint16(field))
-	direct = direct || len(g.run) == 0 && time.Since(g.wrote) > burstGap
+	direct = direct || (len(g.run) == 0 && time.Since(g.wrote) > burstGap)
 	if len(g.run) > 0 && (direct || !g.continues(p, oob, to)) {
 		g.flush()
 	}
 	if to == g.failed {
-		g.failed, direct = nil, true
+		g.failed = nil
+		direct = true
 	}
 	if direct {
 		n, oobn, err = g.write(p, oob, to)
@@ -60,9 +61,12 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 		return n, oobn, err
 	}
 	if len(g.run) == 0 {
-		g.size, g.oob, g.to = len(p), append(g.oob[:0], oob...), to
+		g.size = len(p)
+		g.oob = append(g.oob[:0], oob...)
+		g.to = to
 	}
-	if g.run = append(g.run, p...); !g.scheduled {
+	g.run = append(g.run, p...)
+	if !g.scheduled {
 		g.scheduled = true
 		go g.flushSoon()
 	}
@@ -71,15 +75,18 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 
 // continues compares addresses as pointers, since quic-go keeps one for each path.
 func (g *gatherer) continues(p, oob []byte, to *net.UDPAddr) bool {
-	return to == g.to && len(p) <= g.size && len(g.run)%g.size == 0 &&
-		len(g.run)+len(p) <= min(maxRun, maxSegments*g.size) && bytes.Equal(oob, g.oob)
+	sameWay := to == g.to && bytes.Equal(oob, g.oob)
+	aligned := len(p) <= g.size && len(g.run)%g.size == 0 // only the last segment may be short
+	fits := len(g.run)+len(p) <= min(maxRun, maxSegments*g.size)
+	return sameWay && aligned && fits
 }
 
 func (g *gatherer) flushSoon() {
 	runtime.Gosched() // quic-go's goroutines may be ready with more
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.scheduled = false; len(g.run) > 0 {
+	g.scheduled = false
+	if len(g.run) > 0 {
 		g.flush()
 	}
 }
@@ -96,7 +103,8 @@ func (g *gatherer) flush() {
 			}
 		}
 	}
-	g.run, g.wrote = g.run[:0], time.Now()
+	g.run = g.run[:0]
+	g.wrote = time.Now()
 }
 
 // segmentSize returns the two bytes of oob that ask for GSO, or nil.

@@ -33,7 +33,9 @@ const (
 )
 
 func appendFrame(b []byte, kind uint64, payload []byte) []byte {
-	return append(quicvarint.Append(quicvarint.Append(b, kind), uint64(len(payload))), payload...)
+	b = quicvarint.Append(b, kind)
+	b = quicvarint.Append(b, uint64(len(payload)))
+	return append(b, payload...)
 }
 
 func readFrame(r quicvarint.Reader) (kind uint64, payload []byte, err error) {
@@ -69,8 +71,12 @@ func readSettings(r quicvarint.Reader) (s settings, err error) {
 		if err != nil {
 			return s, errors.New("SETTINGS is cut short")
 		}
-		s.connect = s.connect || id == settingConnect && value == 1
-		s.datagrams = s.datagrams || id == settingDatagram && value == 1
+		switch {
+		case id == settingConnect && value == 1:
+			s.connect = true
+		case id == settingDatagram && value == 1:
+			s.datagrams = true
+		}
 	}
 	return s, nil
 }
@@ -161,7 +167,8 @@ func readStatus(r quicvarint.Reader) (int, error) {
 		// Pseudo-headers come first, and a response has only this one.
 		field, err := qpack.NewDecoder().Decode(block)()
 		status, _ := strconv.Atoi(field.Value)
-		if err != nil || field.Name != ":status" || status < 100 || status > 599 {
+		valid := field.Name == ":status" && status >= 100 && status <= 599
+		if err != nil || !valid {
 			return 0, errors.New("the response has no status")
 		}
 		if status >= 200 {

@@ -44,14 +44,20 @@ func (s *scatterer) read(messages []ipv4.Message, flags int) (n int, err error) 
 		s.unread = s.runs[:count]
 	}
 	for ; n < len(messages) && len(s.unread) > 0; n++ {
-		run, m := &s.unread[0], &messages[n]
-		packet, oob := run.Buffers[0][s.offset:run.N], run.OOB[:run.NN]
+		run := &s.unread[0]
+		m := &messages[n]
+		packet := run.Buffers[0][s.offset:run.N]
+		oob := run.OOB[:run.NN]
 		if size := udpOption(oob, unix.UDP_GRO); len(size) == 4 {
 			packet = packet[:min(len(packet), int(binary.NativeEndian.Uint32(size)))]
 		}
-		m.N, m.NN, m.Addr = copy(m.Buffers[0], packet), copy(m.OOB, oob), run.Addr
-		if s.offset += len(packet); s.offset == run.N {
-			s.unread, s.offset = s.unread[1:], 0
+		m.N = copy(m.Buffers[0], packet)
+		m.NN = copy(m.OOB, oob)
+		m.Addr = run.Addr
+		s.offset += len(packet)
+		if s.offset == run.N {
+			s.unread = s.unread[1:]
+			s.offset = 0
 		}
 	}
 	return n, nil

@@ -83,7 +83,10 @@ func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
 // survives lets a rejection end a dial, but not a path that has worked: ICMP is
 // easy to forge. "Too big" is the usual answer to a probe for the path's MTU.
 func (s *connectedSocket) survives(err error) bool {
-	return err != nil && (errors.Is(err, syscall.EMSGSIZE) || s.established.Load() && udpio.Rejected(err))
+	if err == nil {
+		return false
+	}
+	return errors.Is(err, syscall.EMSGSIZE) || (s.established.Load() && udpio.Rejected(err))
 }
 
 func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {

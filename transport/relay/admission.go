@@ -65,7 +65,8 @@ func (r *Relay) newClient(share *pace) *client {
 func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 	waiting := r.unanswered.Len()
 	room := !r.starved && len(r.clients) < r.maxClients && waiting <= r.maxClients/4
-	if share != nil && (waiting > crowdedAbove || waiting > 0 && !room) {
+	crowded := waiting > crowdedAbove || (waiting > 0 && !room)
+	if share != nil && crowded {
 		now := time.Now()
 		if !share.allows(now) {
 			return nil, errCrowded
@@ -89,7 +90,8 @@ func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 func (r *Relay) dial() (transport.ObfuscatedTransport, error) {
 	spare := bypass.Func(func(fd uintptr) error { return descriptors.Check(fd, descriptors.Reserve) })
 	upstream, err := r.wireguard.Connect(context.Background(), bypass.Join(spare, ownSource(r.wireguard.Address)))
-	if r.starved = descriptors.Exhausted(err); r.starved {
+	r.starved = descriptors.Exhausted(err)
+	if r.starved {
 		r.stats.NoDescriptor++
 		r.warn(descriptors.Advice, err)
 	}

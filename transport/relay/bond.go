@@ -21,7 +21,9 @@ func (r *Relay) steer(c *client, f *flow, m control.Message) {
 	}
 	f.path.proven = true
 	if m.Seq > s.moved {
-		s.moved, s.members, s.lead = m.Seq, m.Members, m.Path
+		s.moved = m.Seq
+		s.members = m.Members
+		s.lead = m.Path
 		if len(m.Members) > 0 {
 			s.lead = m.Members[0]
 		}
@@ -47,7 +49,9 @@ func (r *Relay) setDownlink(c *client, f *flow) {
 }
 
 func (c *client) setMember(f *flow, member bool) {
-	switch b, s := c.bond.Load(), c.session; {
+	b := c.bond.Load()
+	s := c.session
+	switch {
 	case !member:
 		f.leaveBond()
 	case b != nil && f.member.Load() == nil:

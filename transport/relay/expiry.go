@@ -34,14 +34,18 @@ func (r *Relay) expire(c *client) {
 	c.age++
 	c.idle++
 	for _, f := range slices.Clone(c.flows) {
-		if f.idle++; f.active.Swap(false) {
-			f.idle, c.idle = 0, 0
+		if wasActive := f.active.Swap(false); wasActive {
+			f.idle = 0
+			c.idle = 0
+		} else {
+			f.idle++
 		}
 		if f.idle >= briefSweeps && c.downlink.Load() != f {
 			r.closeFlow(f)
 		}
 	}
-	if c.idle >= idleSweeps || !c.answered() && (c.idle >= briefSweeps || c.age > unansweredSweeps) {
+	hopeless := !c.answered() && (c.idle >= briefSweeps || c.age > unansweredSweeps)
+	if c.idle >= idleSweeps || hopeless {
 		r.drop(c)
 	}
 }

@@ -41,7 +41,8 @@ func (c *indexCache) covers(packets [][]byte) bool {
 
 func (r *Relay) accept(f transport.Flow, first [][]byte) transport.Receiver {
 	accepted := &flow{Flow: f, relay: r}
-	if accepted.Deliver(first); accepted.client.Load() == nil {
+	accepted.Deliver(first)
+	if accepted.client.Load() == nil {
 		return nil
 	}
 	return accepted
@@ -78,7 +79,8 @@ func (f *flow) touch() {
 
 // inspect does its cryptography before it takes the relay's lock.
 func (f *flow) inspect(p []byte) {
-	r, kind := f.relay, wire.Classify(p)
+	r := f.relay
+	kind := wire.Classify(p)
 	var message control.Message
 	var sealedBy *secret
 	var initiation []byte
@@ -90,7 +92,8 @@ func (f *flow) inspect(p []byte) {
 	case kind == wire.Initiation:
 		initiation = p
 	case kind == wire.Control:
-		if message, sealedBy = f.open(p); sealedBy == nil {
+		message, sealedBy = f.open(p)
+		if sealedBy == nil {
 			r.wrongSecret.Add(1)
 			return
 		}
@@ -135,7 +138,8 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		if kind == wire.Initiation {
 			share = &r.initiatorShare
 		}
-		if c = r.newClient(share); c == nil {
+		c = r.newClient(share)
+		if c == nil {
 			return
 		}
 		c.attach(f)

@@ -67,7 +67,8 @@ type handshakeLog struct{ recent, older map[uint32][]byte }
 
 func (l *handshakeLog) add(index uint32, handshake []byte, limit int) {
 	if l.recent == nil || len(l.recent) >= limit {
-		l.older, l.recent = l.recent, map[uint32][]byte{}
+		l.older = l.recent
+		l.recent = map[uint32][]byte{}
 	}
 	l.recent[index] = handshake
 }
@@ -100,7 +101,8 @@ func (r *Relay) identify(c *client, kind wire.Kind, p []byte) {
 	default:
 		c.handshake = r.handshakes.find(wire.Receiver(p))
 	}
-	handshake, key := c.handshake, c.key
+	handshake := c.handshake
+	key := c.key
 	if handshake == nil || !slices.ContainsFunc(c.flows, (*flow).needsKey) {
 		return
 	}

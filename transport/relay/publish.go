@@ -22,18 +22,20 @@ func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.catalogue, r.published = digest, published
+	r.catalogue = digest
+	r.published = published
 }
 
 // fetch answers only on the downlink. That address has echoed a challenge, so
 // the larger answer cannot be aimed at a stranger.
 func (r *Relay) fetch(f *flow, m control.Message) {
 	c := f.client.Load()
-	if c == nil || c != r.sessions[m.Session] || c.downlink.Load() != f || !c.answered() {
+	inSession := c != nil && c == r.sessions[m.Session]
+	if !inSession || c.downlink.Load() != f || !c.answered() {
 		return
 	}
 	s := c.session
-	if !s.fresh(m.Seq) {
+	if !s.acceptSeq(m.Seq) {
 		r.stats.Replayed++
 		return
 	}

@@ -107,7 +107,8 @@ func (r *Relay) Update(o Options) {
 	r.secrets.Replace(o.Secrets, control.RelayBox)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.maxClients, r.logClients = cmp.Or(max(o.MaxClients, 0), 16384), o.LogClients
+	r.maxClients = cmp.Or(max(o.MaxClients, 0), 16384)
+	r.logClients = o.LogClients
 	for _, c := range r.sessions {
 		if c.session.secret.Revoked() {
 			r.drop(c)

@@ -60,7 +60,8 @@ const (
 	joined
 )
 
-func (s *session) fresh(seq uint64) bool {
+// acceptSeq uses up a message's number, and reports false for a replay.
+func (s *session) acceptSeq(seq uint64) bool {
 	if seq <= s.floor || !s.seen.ValidateCounter(seq, math.MaxUint64) {
 		return false
 	}
@@ -84,7 +85,9 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 		f.path.proven = false
 		rand.Read(f.path.challenge[:])
 	}
-	f.path.id, f.path.seq, f.path.size = m.Path, m.Seq, size
+	f.path.id = m.Path
+	f.path.seq = m.Seq
+	f.path.size = size
 	if m.Challenge == f.path.challenge {
 		r.steer(c, f, m)
 	}
@@ -100,15 +103,18 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 // sessionFor makes f a path of m's session, and returns that session's client.
 // It returns nil if m is to be ignored.
 func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client {
-	own, c := f.client.Load(), r.sessions[m.Session]
-	if own != nil && own.session != nil && own != c || c != nil && c.session.secret != sealedBy {
+	own := f.client.Load()
+	c := r.sessions[m.Session]
+	inAnother := own != nil && own.session != nil && own != c
+	wrongSecret := c != nil && c.session.secret != sealedBy
+	if inAnother || wrongSecret {
 		return nil
 	}
 	s := &session{id: m.Session, secret: sealedBy}
 	if c != nil {
 		s = c.session
 	}
-	if !s.fresh(m.Seq) {
+	if !s.acceptSeq(m.Seq) {
 		r.stats.Replayed++
 		return nil
 	}
@@ -134,11 +140,13 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 			r.drop(own)
 		}
 	case c == nil:
-		if c = r.newClient(nil); c == nil { // who has a secret does not queue with strangers
+		c = r.newClient(nil) // who has a secret does not queue with strangers
+		if c == nil {
 			return nil
 		}
 	}
-	c.session, r.sessions[s.id] = s, c
+	c.session = s
+	r.sessions[s.id] = c
 	r.addPath(c, f)
 	return c
 }
@@ -158,7 +166,8 @@ func (r *Relay) transplant(s *session, from, to *client) {
 			r.addPath(to, f)
 		}
 	}
-	to.session, r.sessions[s.id] = s, to
+	to.session = s
+	r.sessions[s.id] = to
 	for _, index := range s.indices {
 		r.owners[index] = to
 	}
@@ -177,7 +186,8 @@ func (r *Relay) addPath(c *client, f *flow) {
 func (r *Relay) initiate(c *client, f *flow, initiation []byte, how wrapping) (response []byte) {
 	s := c.session
 	if !bytes.Equal(initiation, s.initiation) {
-		s.initiation, s.response = bytes.Clone(initiation), nil
+		s.initiation = bytes.Clone(initiation)
+		s.response = nil
 		for _, other := range c.flows {
 			other.path.brought = none
 		}
@@ -197,7 +207,8 @@ func (r *Relay) initiate(c *client, f *flow, initiation []byte, how wrapping) (r
 // the initiation, and reports whether p was one.
 func (r *Relay) answerInitiation(c *client, kind wire.Kind, p []byte) bool {
 	s := c.session
-	if kind != wire.Response && kind != wire.Cookie || s.initiation == nil || wire.Receiver(p) != wire.Sender(s.initiation) {
+	isAnswer := kind == wire.Response || kind == wire.Cookie
+	if !isAnswer || s.initiation == nil || wire.Receiver(p) != wire.Sender(s.initiation) {
 		return false
 	}
 	if kind == wire.Response {

@@ -36,8 +36,12 @@ func (r *Relay) Stats() Stats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.stats
-	s.Clients, s.Unanswered, s.Sessions = len(r.clients), r.unanswered.Len(), len(r.sessions)
-	s.Junk, s.WrongSecret, s.WrongKey = r.junk.Load(), r.wrongSecret.Load(), r.wrongKey.Load()
+	s.Clients = len(r.clients)
+	s.Unanswered = r.unanswered.Len()
+	s.Sessions = len(r.sessions)
+	s.Junk = r.junk.Load()
+	s.WrongSecret = r.wrongSecret.Load()
+	s.WrongKey = r.wrongKey.Load()
 	return s
 }
 

@@ -23,7 +23,8 @@ type packetCipher struct {
 }
 
 func newPacketCipher(method, password string) (*packetCipher, error) {
-	c, keySize := new(packetCipher), maxKeySize
+	c := new(packetCipher)
+	keySize := maxKeySize
 	switch method {
 	case "aes-128-gcm":
 		keySize = 16
@@ -50,7 +51,8 @@ func (c *packetCipher) overhead() int { return c.saltSize() + tagSize }
 
 // seal encrypts a datagram that holds a salt, plaintext and room for the tag.
 func (c *packetCipher) seal(datagram []byte) error {
-	salt, plaintext := datagram[:c.saltSize()], datagram[c.saltSize():len(datagram)-tagSize]
+	salt := datagram[:c.saltSize()]
+	plaintext := datagram[c.saltSize() : len(datagram)-tagSize]
 	aead, err := c.aead(salt)
 	if err == nil {
 		aead.Seal(plaintext[:0], c.nonce[:], plaintext, nil)
@@ -63,7 +65,8 @@ func (c *packetCipher) open(datagram []byte) (plaintext []byte, ok bool) {
 	if len(datagram) < c.overhead() {
 		return nil, false
 	}
-	salt, box := datagram[:c.saltSize()], datagram[c.saltSize():]
+	salt := datagram[:c.saltSize()]
+	box := datagram[c.saltSize():]
 	aead, err := c.aead(salt)
 	if err == nil {
 		plaintext, err = aead.Open(box[:0], c.nonce[:], box, nil)

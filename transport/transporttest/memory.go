@@ -159,7 +159,8 @@ func (l *memoryListener) Serve(accept transport.Acceptor) error {
 			return
 		}
 		f := &memoryFlow{path: q.path}
-		if f.receiver = accept(f, [][]byte{q.packet}); f.receiver != nil {
+		f.receiver = accept(f, [][]byte{q.packet})
+		if f.receiver != nil {
 			flows[q.path] = f
 		}
 	})

@@ -114,9 +114,11 @@ func cross(t *testing.T, from, to *end, packets ...[]byte) {
 	t.Helper()
 	// One buffer, as GRO gives: a sender that writes past a packet damages the next.
 	memory := bytes.Join(packets, nil)
-	batch, rest := make([][]byte, len(packets)), memory
+	batch := make([][]byte, len(packets))
+	rest := memory
 	for i, p := range packets {
-		batch[i], rest = rest[:len(p)], rest[len(p):]
+		batch[i] = rest[:len(p)]
+		rest = rest[len(p):]
 	}
 	if err := from.send(batch); err != nil {
 		t.Fatalf("Send: %v", err)

@@ -56,7 +56,8 @@ func (e *encoder) Encode(b *transport.Batch) {
 			continue
 		case kind == wire.Data && counterFits(p):
 			if len(p) != runSize {
-				runSize, runPadding = len(p), e.padding.length(len(p), maxDataPadding)
+				runSize = len(p)
+				runPadding = e.padding.length(len(p), maxDataPadding)
 			}
 			if runPadding > 0 {
 				padded := b.Alloc(len(p) + runPadding)
@@ -87,7 +88,8 @@ func (e *encoder) maskData(p []byte, padding int) {
 func (e *encoder) seal(datagram, message []byte) {
 	body := datagram[headerSize : len(datagram)-chacha20poly1305.Overhead]
 	clear(body[copy(body, message):])
-	datagram[0], datagram[1] = formSealed, byte(len(body)-len(message))
+	datagram[0] = formSealed
+	datagram[1] = byte(len(body) - len(message))
 	e.keys.header.Encrypt(datagram, datagram)
 	e.keys.seal.Seal(body[:0], e.nonce.of(datagram), body, nil)
 }

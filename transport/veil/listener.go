@@ -15,7 +15,8 @@ import (
 // listener is a [transport.SecretUser].
 func Listen(address string, secrets ...transport.Secret) (transport.Listener, error) {
 	l := new(listener)
-	if l.SetSecrets(secrets); len(l.secrets.All()) == 0 {
+	l.SetSecrets(secrets)
+	if len(l.secrets.All()) == 0 {
 		return nil, errNoSecret
 	}
 	udp, err := transport.ListenCodec(address, func(w transport.Wire) (transport.Codec, error) {
@@ -24,7 +25,8 @@ func Listen(address string, secrets ...transport.Secret) (transport.Listener, er
 	if err != nil {
 		return nil, err
 	}
-	l.Listener, l.RejectCounter = udp, udp.(transport.RejectCounter)
+	l.Listener = udp
+	l.RejectCounter = udp.(transport.RejectCounter)
 	return l, nil
 }
 
@@ -61,13 +63,15 @@ func (c *serverCodec) choose(datagram []byte) bool {
 	for _, secret := range c.listener.secrets.All() {
 		// Decoding overwrites. The header alone spares nearly all junk the copy.
 		header := c.decoder.nonce[:headerSize]
-		if secret.Value.up.header.Decrypt(header, datagram); header[0] != formData && header[0] != formSealed {
+		secret.Value.up.header.Decrypt(header, datagram)
+		if header[0] != formData && header[0] != formSealed {
 			continue
 		}
 		if trial := (decoder{keys: secret.Value.up}); trial.decode(bytes.Clone(datagram)) == nil {
 			continue
 		}
-		c.decoder.keys, c.encoder.keys = secret.Value.up, secret.Value.down
+		c.decoder.keys = secret.Value.up
+		c.encoder.keys = secret.Value.down
 		c.unwatch.Store(new(secret.OnRevoke(func() { c.wire.Fail(errRevoked) })))
 		return true
 	}

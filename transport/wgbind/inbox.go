@@ -46,7 +46,8 @@ func (in *inbox) deliver(from *endpoint, packets [][]byte) {
 			n := 0
 			for ; len(packets) > 0 && n < len(b.packets); packets = packets[1:] {
 				if p := packets[0]; len(p) <= len(b.packets[n]) { // some systems have small buffers
-					b.sizes[n], b.sources[n] = copy(b.packets[n], p), from
+					b.sizes[n] = copy(b.packets[n], p)
+					b.sources[n] = from
 					n++
 				}
 			}

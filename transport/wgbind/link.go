@@ -120,7 +120,8 @@ func (o *opening) carry(l *link, peer *endpoint) error {
 	t, err := o.bind.dial(o.ctx, peer.addr, o.bind.marker.Hook())
 	o.mu.Lock()
 	queue := l.queue
-	if l.queue = nil; err == nil {
+	l.queue = nil
+	if err == nil {
 		err = t.Send(queue) // under the lock, so that nothing overtakes it
 		l.ready.Store(&t)
 		defer t.Close()

@@ -23,7 +23,8 @@ func (f *recordFiller) Write(p []byte) (int, error) {
 	if !f.holding {
 		return f.Conn.Write(p)
 	}
-	if f.held = append(f.held, p...); len(f.held) < recordSize {
+	f.held = append(f.held, p...)
+	if len(f.held) < recordSize {
 		return len(p), nil
 	}
 	return len(p), f.flush()
@@ -37,7 +38,8 @@ func (f *recordFiller) fill(write func() error) error {
 	err := write()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.holding = false; err != nil {
+	f.holding = false
+	if err != nil {
 		return err
 	}
 	return f.flush()

@@ -43,7 +43,8 @@ func (m *messages) Read(p []byte) (n int, err error) {
 		if m.current == nil {
 			_, m.current, err = m.conn.Reader(context.Background())
 		} else if n, err = m.current.Read(p); errors.Is(err, io.EOF) {
-			m.current, err = nil, nil
+			m.current = nil
+			err = nil
 		}
 	}
 	if websocket.CloseStatus(err) != -1 {

@@ -34,7 +34,8 @@ func address(p *byte) uint32 { return uint32(uintptr(unsafe.Pointer(p))) }
 
 // begin starts a call.
 func begin(handle uint32) *Flow {
-	outputs, scratchUsed = 0, 0
+	outputs = 0
+	scratchUsed = 0
 	return flows[handle]
 }
 

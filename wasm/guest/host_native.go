@@ -41,7 +41,8 @@ func (h *host) output(kind uint32, b []byte) {
 }
 
 func (h *host) forward(kind uint32, from, to int) {
-	first, end := from, to
+	first := from
+	end := to
 	if kind != abi.Forward {
 		first = int(kind - abi.ForwardPart)
 		end = first + 1

@@ -24,14 +24,20 @@ func (host) output(kind uint32, b []byte) {
 	if n := outputs; n < abi.MaxOutputs {
 		held[n] = unsafe.SliceData(b)
 		o := &buffer.outputs[n]
-		o.address, o.length, o.kind, outputs = address(unsafe.SliceData(b)), uint32(len(b)), kind, n+1
+		o.address = address(unsafe.SliceData(b))
+		o.length = uint32(len(b))
+		o.kind = kind
+		outputs = n + 1
 	}
 }
 
 func (host) forward(kind uint32, from, to int) {
 	if n := outputs; n < abi.MaxOutputs {
 		o := &buffer.outputs[n]
-		o.address, o.length, o.kind, outputs = uint32(from), uint32(to-from), kind, n+1
+		o.address = uint32(from)
+		o.length = uint32(to - from)
+		o.kind = kind
+		outputs = n + 1
 	}
 }
 

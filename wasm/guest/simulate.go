@@ -67,7 +67,8 @@ func (e *End) Decode(datagrams ...[]byte) Result { return e.run(true, e.flow.cod
 
 // Wake fires the timer.
 func (e *End) Wake() Result {
-	e.Timer, e.flow.host = -1, host{end: e}
+	e.Timer = -1
+	e.flow.host = host{end: e}
 	e.flow.wake()
 	return e.flow.host.result
 }

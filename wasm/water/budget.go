@@ -58,6 +58,7 @@ func (b *budget) spend(n int64) (overdrawn time.Duration) {
 	if b.rested.Before(now) {
 		b.rested = now
 	}
-	b.rested, b.earned = b.rested.Add(time.Duration(n-b.earned)*b.interval), 0
+	b.rested = b.rested.Add(time.Duration(n-b.earned) * b.interval)
+	b.earned = 0
 	return max(b.rested.Sub(now)-time.Duration(b.maxSpare)*b.interval, 0)
 }

@@ -78,7 +78,8 @@ func (c *conn) Write(b []byte) (n int, err error) {
 			part := b[n:min(len(b), n+room)]
 			c.feed(&c.up, part)
 			c.used = true
-			if n += len(part); n == len(b) {
+			n += len(part)
+			if n == len(b) {
 				return n, nil
 			}
 		}
@@ -95,7 +96,8 @@ func (c *conn) Close() error {
 	}
 	var unused bool
 	c.change(func() {
-		c.closed, c.up.eof = true, true
+		c.closed = true
+		c.up.eof = true
 		c.down.out.Reset()
 		unused = !c.used
 	})
@@ -116,7 +118,10 @@ func (c *conn) change(f func()) {
 }
 
 func (c *conn) SetDeadline(t time.Time) error {
-	c.change(func() { c.readDeadline, c.writeDeadline = t, t })
+	c.change(func() {
+		c.readDeadline = t
+		c.writeDeadline = t
+	})
 	return nil
 }
 

@@ -66,7 +66,11 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if err != nil {
 		return nil, fmt.Errorf("water looks no names up; give an IP address and a port: %w", err)
 	}
-	if is4 := addr.Addr().Unmap().Is4(); network == "tcp4" && !is4 || network == "tcp6" && is4 {
+	wrongNetwork := "tcp4"
+	if addr.Addr().Unmap().Is4() {
+		wrongNetwork = "tcp6"
+	}
+	if network == wrongNetwork {
 		return nil, &net.AddrError{Err: "not an address for " + network, Addr: address}
 	}
 	r, err := d.Module.client(d.Config)

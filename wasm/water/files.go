@@ -57,7 +57,8 @@ func (g *guest) fdClose(args []uint64) errno {
 }
 
 func (g *guest) fdSeek(args []uint64) errno {
-	f, whence := g.file(args[0]), uint32(args[2])
+	f := g.file(args[0])
+	whence := uint32(args[2])
 	switch {
 	case f == nil:
 		return errnoBadFile
@@ -109,7 +110,8 @@ func (g *guest) fdStat(args []uint64) errno {
 func (g *guest) stat(k kind, address uint64) {
 	stat := g.in.Argument(address, 64)
 	clear(stat)
-	if stat[16] = byte(k); k == kindConfig {
+	stat[16] = byte(k)
+	if k == kindConfig {
 		le.PutUint64(stat[32:], uint64(len(g.config)))
 	}
 }

@@ -88,7 +88,8 @@ func (t *ticket) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.remove(&g.waiting, t)
-	if g.remove(&g.strangers, t); t.running {
+	g.remove(&g.strangers, t)
+	if t.running {
 		g.instances--
 	}
 	g.advance()
@@ -156,7 +157,8 @@ func (g *gate) remove(list *[]*ticket, t *ticket) bool {
 		return false
 	}
 	*list = slices.Delete(*list, i, i+1)
-	if g.load[t.source]--; g.load[t.source] == 0 {
+	g.load[t.source]--
+	if g.load[t.source] == 0 {
 		delete(g.load, t.source)
 	}
 	return true

@@ -57,7 +57,9 @@ func (g *guest) run(ready func()) {
 	stopped := g.ended != nil
 	g.mu.Unlock()
 	// An error that a module returns may be any stranger's doing, and is no news.
-	if _, returned := errors.AsType[failure](err); err != nil && !returned && !stopped && g.ticket != nil {
+	_, returned := errors.AsType[failure](err)
+	crashed := err != nil && !returned && !stopped
+	if crashed && g.ticket != nil {
 		g.module.events.Print(slog.LevelWarn, "a module failed; its connection is closed", slog.Any("error", err))
 	}
 	_ = g.end(reason)
@@ -109,7 +111,8 @@ func (g *guest) serve(ready func()) error {
 		return err
 	}
 	g.change(func() { g.used = true })
-	if timeout.Stop(); ready != nil {
+	timeout.Stop()
+	if ready != nil {
 		ready()
 	}
 	switch result, err := g.call(exportStart, 0); {

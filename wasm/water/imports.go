@@ -41,7 +41,8 @@ func env(name, typ string, f func(*guest, []uint64) errno) sandbox.Func {
 			stack[0] = api.EncodeI32(-int32(e))
 			return
 		}
-		g.files[fdNetwork].kind, stack[0] = kindStream, fdNetwork
+		g.files[fdNetwork].kind = kindStream
+		stack[0] = fdNetwork
 	}}
 }
 
@@ -79,7 +80,8 @@ func (g *guest) dialFixed([]uint64) errno {
 	}
 	g.connected = true
 	socket, err := g.dial(g.ctx)
-	if g.refusal = err; err != nil {
+	g.refusal = err
+	if err != nil {
 		return errnoNotConnected
 	}
 	g.attach(stream.NewSocket(socket)) // which keeps the kernel's queue short
@@ -91,7 +93,8 @@ func (g *guest) dialNamed(args []uint64) errno {
 	if g.dial == nil || g.connected {
 		return g.dialFixed(nil)
 	}
-	network, address := g.text(args[0], args[1]), g.text(args[2], args[3])
+	network := g.text(args[0], args[1])
+	address := g.text(args[2], args[3])
 	if !isTCP(network) || !slices.ContainsFunc(g.addresses, func(a string) bool { return strings.EqualFold(a, address) }) {
 		g.refusal = fmt.Errorf("it asked for %q at %q, and may connect only to tcp at %s", network, address, g.addresses[0])
 		return errnoAccess

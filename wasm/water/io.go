@@ -34,7 +34,8 @@ func (g *guest) readable(fd uint32) bool {
 }
 
 func (g *guest) fdRead(args []uint64) errno {
-	f, fd := g.file(args[0]), uint32(args[0])
+	f := g.file(args[0])
+	fd := uint32(args[0])
 	switch {
 	case f == nil || f.kind == kindFolder:
 		return errnoBadFile
@@ -45,7 +46,10 @@ func (g *guest) fdRead(args []uint64) errno {
 		if g.await(time.Time{}, func() bool { return g.readable(fd) }) {
 			g.renew(0)
 		}
-	case !g.readable(fd) || g.mustYield(fd):
+	case !g.readable(fd):
+		return errnoAgain
+	case g.mustYield(fd):
+		g.streak = 0 // a guest that ignores the other side must still get on
 		return errnoAgain
 	}
 	if fd == fdControl {
@@ -57,7 +61,8 @@ func (g *guest) fdRead(args []uint64) errno {
 		from.in.Next(n)
 		from.room.Broadcast()
 		if fd != g.lastFD {
-			g.lastFD, g.streak = fd, 0
+			g.lastFD = fd
+			g.streak = 0
 		}
 		g.streak = min(g.streak+n, maxStreak)
 		g.renew(0)
@@ -65,13 +70,10 @@ func (g *guest) fdRead(args []uint64) errno {
 	return 0
 }
 
-// mustYield reports, once, that it is the other side's turn.
+// mustYield reports whether it is the other side's turn.
 func (g *guest) mustYield(fd uint32) bool {
-	if _, other := g.lanes(fd); fd != g.lastFD || g.streak < maxStreak || !other.readable() {
-		return false
-	}
-	g.streak = 0
-	return true
+	_, other := g.lanes(fd)
+	return fd == g.lastFD && g.streak >= maxStreak && other.readable()
 }
 
 // scatter completes a read with as much of b as fits.
@@ -88,7 +90,8 @@ func (g *guest) scatter(args []uint64, b []byte) (n int) {
 func (g *guest) fdWrite(args []uint64) errno {
 	fd := uint32(args[0])
 	printing := fd == fdStdout || fd == fdStderr
-	if !printing && (g.file(args[0]) == nil || fd != fdApp && fd != fdNetwork) {
+	streaming := (fd == fdApp || fd == fdNetwork) && g.file(args[0]) != nil
+	if !printing && !streaming {
 		return errnoBadFile
 	}
 	var size int64

@@ -56,7 +56,8 @@ type link struct {
 func newLink(ctx context.Context) *link {
 	l := &link{time: timeBudget()}
 	l.ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	l.up.budget, l.down.budget = trafficBudget(), trafficBudget()
+	l.up.budget = trafficBudget()
+	l.down.budget = trafficBudget()
 	for _, c := range l.conds() {
 		c.L = &l.mu
 	}
@@ -157,7 +158,8 @@ func (l *link) receive(socket net.Conn) {
 		if n > 0 {
 			l.feed(&l.down, buffer[:n])
 		}
-		if l.down.eof = err != nil; l.down.eof && !errors.Is(err, io.EOF) {
+		l.down.eof = err != nil
+		if l.down.eof && !errors.Is(err, io.EOF) {
 			l.broken = cmp.Or(l.broken, err)
 		}
 	}

@@ -46,7 +46,8 @@ func (g *guest) poll(args []uint64) errno {
 			return errnoInvalid
 		}
 		if s.tag == tagClock {
-			if s.due = g.due(b); deadline.IsZero() || s.due.Before(deadline) {
+			s.due = g.due(b)
+			if deadline.IsZero() || s.due.Before(deadline) {
 				deadline = s.due
 			}
 		}
@@ -60,7 +61,8 @@ func (g *guest) poll(args []uint64) errno {
 		}
 	}
 
-	events, n := g.in.Argument(args[1], count*eventSize), 0
+	events := g.in.Argument(args[1], count*eventSize)
+	n := 0
 	for _, s := range g.polled {
 		if g.ready(s) {
 			g.describe(events[n*eventSize:][:eventSize], s)
@@ -91,7 +93,8 @@ func (g *guest) ready(s subscription) bool {
 		return s.due.IsZero() || passed(s.due)
 	}
 	f := g.file(uint64(s.fd))
-	return s.tag == tagWrite || f == nil || f.kind != kindStream || g.readable(s.fd)
+	mayBlock := s.tag != tagWrite && f != nil && f.kind == kindStream
+	return !mayBlock || g.readable(s.fd)
 }
 
 func (g *guest) describe(event []byte, s subscription) {
@@ -106,7 +109,8 @@ func (g *guest) describe(event []byte, s subscription) {
 		le.PutUint64(event[16:], window)
 	case s.fd == fdApp, s.fd == fdNetwork:
 		from, _ := g.lanes(s.fd)
-		if le.PutUint64(event[16:], uint64(from.in.Len())); from.in.Len() == 0 {
+		le.PutUint64(event[16:], uint64(from.in.Len()))
+		if from.in.Len() == 0 {
 			event[24] = 1 // hung up
 		}
 	default:

@@ -107,7 +107,8 @@ func (q *Queue) Take(b *transport.Batch) bool {
 		l.release()
 	}
 	if len(b.Packets) == 0 {
-		q.writing, q.late = false, false
+		q.writing = false
+		q.late = false
 	}
 	return q.writing
 }
@@ -130,7 +131,8 @@ func (q *Queue) dropStale(now time.Duration) {
 	case now-q.bulk.oldest() <= target:
 		q.late = false
 	case !q.late:
-		q.late, q.lateSince = true, now
+		q.late = true
+		q.lateSince = now
 	case now-q.lateSince >= grace:
 		q.dropOlder(now - target)
 	}

@@ -46,7 +46,10 @@ func (k *HKDF) Derive(out, secret, salt, info []byte) {
 	k.setKey(k.hmac(append(k.message[:0], secret...)))
 	var block []byte
 	for counter := byte(1); len(out) > 0; counter++ {
-		block = k.hmac(append(append(append(k.message[:0], block...), info...), counter))
+		message := append(k.message[:0], block...)
+		message = append(message, info...)
+		message = append(message, counter)
+		block = k.hmac(message)
 		out = out[copy(out, block):]
 	}
 }
@@ -57,7 +60,8 @@ func (k *HKDF) setKey(key []byte) {
 		k.hash.Write(key)
 		key = k.hash.Sum(k.state[:0])
 	}
-	k.inner, k.outer = k.begin(k.inner, innerPad, key), k.begin(k.outer, outerPad, key)
+	k.inner = k.begin(k.inner, innerPad, key)
+	k.outer = k.begin(k.outer, outerPad, key)
 }
 
 // begin replaces state with that after one block, of the key under a pad.

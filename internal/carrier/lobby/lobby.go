@@ -131,7 +131,10 @@ func (g *Guest) Serve(flow Flow, accept transport.Acceptor) {
 	_ = flow.Receive(func(packets [][]byte) { // a client's leaving is no news
 		if receiver != nil {
 			receiver.Deliver(packets)
-		} else if receiver = accept(flow, packets); receiver != nil {
+			return
+		}
+		receiver = accept(flow, packets)
+		if receiver != nil {
 			l.mu.Lock()
 			g.stopWaiting()
 			l.mu.Unlock()

@@ -96,7 +96,8 @@ func (c *Conn) encode(packets [][]byte) error {
 	}
 	frames := scratch.Get().(*[]byte)
 	defer scratch.Put(frames)
-	if *frames = c.appendFrames((*frames)[:0], packets); len(*frames) == 0 {
+	*frames = c.appendFrames((*frames)[:0], packets)
+	if len(*frames) == 0 {
 		return nil
 	}
 	c.socket.cork(true)

@@ -20,7 +20,8 @@ const (
 )
 
 func appendFrame(frames, packet []byte) []byte {
-	return append(binary.BigEndian.AppendUint16(frames, uint16(len(packet))), packet...)
+	frames = binary.BigEndian.AppendUint16(frames, uint16(len(packet)))
+	return append(frames, packet...)
 }
 
 // splitFrames appends the packets of the whole frames in b, up to maxBatch, and
@@ -49,7 +50,8 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 		buf = buf[:len(buf)+n]
 		rest := buf
 		for {
-			if packets, rest = splitFrames(packets[:0], rest); len(packets) == 0 {
+			packets, rest = splitFrames(packets[:0], rest)
+			if len(packets) == 0 {
 				break
 			}
 			deliver(packets)
@@ -57,10 +59,13 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 		if err != nil {
 			return err
 		}
-		switch full := len(buf) == cap(buf); {
-		case full && cap(buf) < maxRead && (known.Load() || len(rest) == cap(buf) && cap(buf) < strangerRead):
+		outgrown := len(buf) == cap(buf) && cap(buf) < maxRead
+		frameTooLarge := len(rest) == cap(buf)
+		strangerMayGrow := frameTooLarge && cap(buf) < strangerRead
+		switch {
+		case outgrown && (known.Load() || strangerMayGrow):
 			buf = make([]byte, 0, 2*cap(buf))
-		case len(rest) == cap(buf):
+		case frameTooLarge:
 			if err := skipFrame(r, buf); err != nil {
 				return err
 			}
@@ -76,7 +81,8 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 func skipFrame(r io.Reader, buf []byte) error {
 	for left := lengthSize + int(binary.BigEndian.Uint16(buf)) - len(buf); left > 0; {
 		n, err := r.Read(buf[:min(left, len(buf))])
-		if left -= n; err != nil {
+		left -= n
+		if err != nil {
 			return err
 		}
 	}

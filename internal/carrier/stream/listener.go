@@ -60,7 +60,8 @@ func (p *Port) Accept() (net.Conn, error) {
 		if !ok || errno == syscall.EBADF || errno == syscall.EINVAL {
 			return nil, err
 		}
-		message, freed := "cannot accept a connection; still trying", 0
+		message := "cannot accept a connection; still trying"
+		freed := 0
 		if descriptors.Exhausted(err) {
 			message = descriptors.Advice
 			for freed < evictAtOnce && p.lobby.EvictOldest() {

@@ -113,7 +113,8 @@ func (s *Socket) flush() error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	s.writing, s.pending = s.pending, s.writing[:0]
+	s.writing, s.pending = s.pending, s.writing
+	s.pending = s.pending[:0]
 	s.mu.Unlock()
 	if len(s.writing) == 0 {
 		return nil

@@ -29,7 +29,8 @@ func tune(conn *net.TCPConn) (writeNow func([]byte) int) {
 		return true
 	}
 	return func(b []byte) int {
-		bytes, written = b, 0
+		bytes = b
+		written = 0
 		_ = raw.Write(write)
 		return max(written, 0)
 	}

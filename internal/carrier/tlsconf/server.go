@@ -73,7 +73,9 @@ func (p *keyPair) load() error {
 	if err != nil {
 		return fmt.Errorf("certificate %s with key %s: %w", p.certFile, p.keyFile, err)
 	}
-	p.current, p.certPEM, p.keyPEM = &cert, certPEM, keyPEM
+	p.current = &cert
+	p.certPEM = certPEM
+	p.keyPEM = keyPEM
 	return nil
 }
 

@@ -30,7 +30,7 @@ func Site(site string, logger *slog.Logger) (http.Handler, error) {
 	}
 	if strings.Contains(site, "://") {
 		target, err := url.Parse(site)
-		if err != nil || target.Host == "" || target.User != nil || target.Scheme != "http" && target.Scheme != "https" {
+		if err != nil || !canProxyTo(target) {
 			return nil, errors.New("the site must be a folder, or an http or https URL with a host and no user")
 		}
 		return proxy(target, cmp.Or(logger, slog.New(slog.DiscardHandler))), nil
@@ -51,6 +51,11 @@ func Site(site string, logger *slog.Logger) (http.Handler, error) {
 		}
 		files.ServeHTTP(w, r)
 	}), nil
+}
+
+func canProxyTo(u *url.URL) bool {
+	web := u.Scheme == "http" || u.Scheme == "https"
+	return web && u.Host != "" && u.User == nil
 }
 
 func refuse(w http.ResponseWriter, code int) { http.Error(w, Status(code), code) }
@@ -82,7 +87,8 @@ func proxy(target *url.URL, logger *slog.Logger) http.Handler {
 	reverse := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			if asked := r.Out.URL; slices.Contains(strings.Split(asked.Path, "/"), "..") {
-				asked.Path, asked.RawPath = path.Clean("/"+asked.Path), "" // or it would climb out of the target's path
+				asked.Path = path.Clean("/" + asked.Path) // or it would climb out of the target's path
+				asked.RawPath = ""
 			}
 			r.SetURL(target)
 			r.Out.Header.Del("Authorization") // a client with a mistyped path sends the real token

@@ -29,7 +29,7 @@ func Names(address, serverName, host, defaultPort string) (_, _ string, err erro
 		return "", "", fmt.Errorf("the address %q has no host", address)
 	}
 	serverName = cmp.Or(serverName, addressHost)
-	if !validHost(serverName) || strings.Contains(serverName, ":") && net.ParseIP(serverName) == nil {
+	if !validHost(serverName) || (strings.Contains(serverName, ":") && net.ParseIP(serverName) == nil) {
 		return "", "", fmt.Errorf("%q is not a server name: want an ASCII host name with no port", serverName)
 	}
 	host = cmp.Or(host, strings.TrimSuffix(net.JoinHostPort(serverName, port), ":"+defaultPort))
@@ -61,13 +61,14 @@ func (t Token) Header() http.Header {
 // admits reports whether r presents t.
 func (t Token) admits(r *http.Request) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return t == "" || Equal(given, string(t)) && strings.EqualFold(scheme, "Bearer")
+	return t == "" || (Equal(given, string(t)) && strings.EqualFold(scheme, "Bearer"))
 }
 
 // Equal compares a guess with a secret, in a time that tells nothing about how
 // near the guess was in content or length.
 func Equal(guess, secret string) bool {
-	a, b := sha256.Sum256([]byte(guess)), sha256.Sum256([]byte(secret))
+	a := sha256.Sum256([]byte(guess))
+	b := sha256.Sum256([]byte(secret))
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
 }
 
@@ -87,7 +88,8 @@ func validHost(s string) bool {
 func AsksUpgrade(r *http.Request, protocol string) bool {
 	for item := range strings.SplitSeq(strings.Join(r.Header["Upgrade"], ","), ",") {
 		// The lengths differ if Unicode's folding has made the match.
-		if item = strings.Trim(item, " \t"); len(item) == len(protocol) && strings.EqualFold(item, protocol) {
+		item = strings.Trim(item, " \t")
+		if len(item) == len(protocol) && strings.EqualFold(item, protocol) {
 			return true
 		}
 	}

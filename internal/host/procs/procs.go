@@ -30,7 +30,9 @@ func Follow() (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer runtime.SetDefaultGOMAXPROCS()
-		for since, wait := time.Now(), busyInterval; ; {
+		since := time.Now()
+		wait := busyInterval
+		for {
 			select {
 			case <-done:
 				return
@@ -39,7 +41,8 @@ func Follow() (stop func()) {
 			total, _ := cpuTime()
 			wait = g.observe(total-used, time.Since(since))
 			runtime.GOMAXPROCS(g.procs)
-			used, since = total, time.Now()
+			used = total
+			since = time.Now()
 		}
 	}()
 	return func() { close(done) }
@@ -53,14 +56,17 @@ type governor struct {
 // observe takes the processor time used in a span, and returns when to look again.
 func (g *governor) observe(used, span time.Duration) time.Duration {
 	load := used.Seconds() / span.Seconds() / float64(g.procs)
-	if g.slack += span; load > 0.25 {
+	if load > 0.25 {
 		g.slack = 0
+	} else {
+		g.slack += span
 	}
 	switch {
 	case load > 0.7:
 		g.procs = min(2*g.procs, g.limit)
 	case g.slack >= patience:
-		g.procs, g.slack = (g.procs+1)/2, 0
+		g.procs = (g.procs + 1) / 2
+		g.slack = 0
 	}
 	if load < 0.01 {
 		return idleInterval

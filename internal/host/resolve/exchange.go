@@ -70,7 +70,9 @@ func overUDP(conn net.Conn, q query, request []byte) ([]netip.Addr, error) {
 }
 
 func overTCP(conn net.Conn, q query, request []byte) ([]netip.Addr, error) {
-	if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(request))), request...)); err != nil {
+	framed := binary.BigEndian.AppendUint16(nil, uint16(len(request)))
+	framed = append(framed, request...)
+	if _, err := conn.Write(framed); err != nil {
 		return nil, err
 	}
 	var size uint16

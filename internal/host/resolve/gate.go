@@ -60,7 +60,9 @@ func (g *gate) withdraw(retries int) {
 		return
 	}
 	err := g.hook(nil)
-	if g.allowed, g.dirty = nil, err != nil; err == nil {
+	g.allowed = nil
+	g.dirty = err != nil
+	if err == nil {
 		return
 	}
 	if retries == withdrawRetries {

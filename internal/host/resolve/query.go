@@ -53,6 +53,10 @@ func (q query) pack() ([]byte, error) {
 	return m.Pack()
 }
 
+func (q query) asks(question dnsmessage.Question) bool {
+	return question.Type == q.kind && strings.EqualFold(question.Name.String(), q.name)
+}
+
 // read returns at most maxAddrs addresses from a reply to q.
 func (q query) read(reply []byte) ([]netip.Addr, error) {
 	var p dnsmessage.Parser
@@ -61,7 +65,7 @@ func (q query) read(reply []byte) ([]netip.Addr, error) {
 		return nil, errUnrelated
 	}
 	questions, err := p.AllQuestions()
-	if err != nil || len(questions) != 1 || questions[0].Type != q.kind || !strings.EqualFold(questions[0].Name.String(), q.name) {
+	if err != nil || len(questions) != 1 || !q.asks(questions[0]) {
 		return nil, errUnrelated
 	}
 	switch {

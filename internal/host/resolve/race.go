@@ -41,7 +41,8 @@ func (r *Resolver) race(ctx context.Context, name string) ([]netip.Addr, error) 
 
 	results := make(chan result, len(servers))
 	var failure error
-	for asked, failed := 0, 0; failed < len(servers); {
+	var asked, failed int
+	for failed < len(servers) {
 		var next <-chan time.Time
 		if asked < len(servers) {
 			server := servers[asked]
@@ -52,7 +53,8 @@ func (r *Resolver) race(ctx context.Context, name string) ([]netip.Addr, error) 
 				}
 				results <- result{addrs, err}
 			})
-			asked, next = asked+1, time.After(stagger)
+			asked++
+			next = time.After(stagger)
 		}
 		select {
 		case <-next:
@@ -60,7 +62,8 @@ func (r *Resolver) race(ctx context.Context, name string) ([]netip.Addr, error) 
 			if got.err == nil {
 				return got.addrs, nil
 			}
-			if failed++; failure != nil {
+			failed++
+			if failure != nil {
 				got.err = fmt.Errorf("%w; %w", failure, got.err)
 			}
 			failure = got.err

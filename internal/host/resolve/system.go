@@ -71,18 +71,21 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 	inside, outside := s.recorded(tunnels)
 	keep := func(addrs []netip.Addr) []netip.Addr {
 		return slices.DeleteFunc(distinct(addrs), func(a netip.Addr) bool {
+			tunnelled := !slices.Contains(outside, a) && (slices.Contains(inside, a) || within(tunnels, a))
 			// A local forwarder's own queries would go into the tunnel.
-			return a.IsLoopback() || !slices.Contains(outside, a) && (slices.Contains(inside, a) || within(tunnels, a))
+			return tunnelled || a.IsLoopback()
 		})
 	}
 	listed := s.nameservers("etc/resolv.conf")
-	if servers = keep(listed); len(servers) > 0 && len(tunnels) == 0 {
+	servers = keep(listed)
+	if len(servers) > 0 && len(tunnels) == 0 {
 		return servers, true
 	}
 	for _, behind := range [][]netip.Addr{
 		s.nameservers("run/systemd/resolve/resolv.conf"), outside, s.nameservers("run/NetworkManager/no-stub-resolv.conf"),
 	} {
-		if behind = keep(behind); len(behind) > 0 {
+		behind = keep(behind)
+		if len(behind) > 0 {
 			return behind, true
 		}
 	}

@@ -19,7 +19,8 @@ func thisSystem() system {
 func adapterServers() (servers []netip.Addr) {
 	const virtual = 53 // IF_TYPE_PROP_VIRTUAL, which WireGuard's adapters are
 	var first *windows.IpAdapterAddresses
-	size, err := uint32(16<<10), error(windows.ERROR_BUFFER_OVERFLOW)
+	size := uint32(16 << 10)
+	var err error = windows.ERROR_BUFFER_OVERFLOW
 	for errors.Is(err, windows.ERROR_BUFFER_OVERFLOW) {
 		first = (*windows.IpAdapterAddresses)(unsafe.Pointer(&make([]uint64, size/8+1)[0]))
 		err = windows.GetAdaptersAddresses(windows.AF_UNSPEC, windows.GAA_FLAG_INCLUDE_GATEWAYS, 0, first, &size)
@@ -30,7 +31,8 @@ func adapterServers() (servers []netip.Addr) {
 		}
 		for s := a.FirstDnsServerAddress; s != nil; s = s.Next {
 			addr, _ := netip.AddrFromSlice(s.Address.IP())
-			if addr = addr.Unmap(); addr.IsLinkLocalUnicast() {
+			addr = addr.Unmap()
+			if addr.IsLinkLocalUnicast() {
 				addr = addr.WithZone(strconv.Itoa(int(a.Ipv6IfIndex)))
 			}
 			// Windows lists fec0:0:0:ffff::1 to 3 where nothing is configured.

@@ -130,10 +130,11 @@ type alarm struct {
 }
 
 func (a *alarm) set(now, at time.Duration) {
-	if at == 0 || a.at != 0 && a.at <= at {
+	if at == 0 || (a.at != 0 && a.at <= at) {
 		return
 	}
-	if a.at = at; a.timer == nil {
+	a.at = at
+	if a.timer == nil {
 		a.timer = time.AfterFunc(at-now, a.ring)
 	} else {
 		a.timer.Reset(at - now)

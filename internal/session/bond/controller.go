@@ -90,10 +90,12 @@ func (c *controller) goal(now time.Duration) time.Duration {
 
 func (c *controller) update(now time.Duration, s sample) {
 	c.measure(now, s)
-	queue, goal := slices.Min(c.queues[:]), c.goal(now)
+	queue := slices.Min(c.queues[:])
+	goal := c.goal(now)
 	c.chooseMode(now, queue, goal)
 	if queue > target/2 {
-		c.starting, c.saturated = false, now
+		c.starting = false
+		c.saturated = now
 	}
 	if queue > 2*target {
 		c.long = now
@@ -107,7 +109,10 @@ func (c *controller) update(now time.Duration, s sample) {
 		if c.competing == 0 && now-c.long > 2*c.round() {
 			c.shallow = now
 		}
-		c.window, c.cut, c.starting, growth = c.window*7/10, now, false, 0
+		c.window = c.window * 7 / 10
+		c.cut = now
+		c.starting = false
+		growth = 0
 	case c.competing != 0:
 		growth = onePacket
 	case c.draining(now):
@@ -119,7 +124,7 @@ func (c *controller) update(now time.Duration, s sample) {
 	case queue < target/4:
 		growth = max(growth, 0.25)
 	}
-	if growth < 0 || s.peak > c.window*7/10 || c.starting && s.peak > c.window/2 {
+	if growth < 0 || s.peak > c.window*7/10 || (c.starting && s.peak > c.window/2) {
 		c.window += int(max(growth, -0.5) * float64(min(s.bytes, c.window)))
 	}
 	if queue > goal && c.competing == 0 {
@@ -139,14 +144,20 @@ func (c *controller) draining(now time.Duration) bool {
 func (c *controller) chooseMode(now, queue, goal time.Duration) {
 	switch {
 	case queue < goal+goal/2:
-		c.yielding, c.competing = 0, 0
+		c.yielding = 0
+		c.competing = 0
 	case c.competing != 0:
 		if now-c.competing > competeFor || queue > maxQueueing {
-			c.competing, c.yielding, c.before = 0, now, c.window
+			c.competing = 0
+			c.yielding = now
+			c.before = c.window
 		}
 	case c.yielding == 0:
-		c.yielding, c.before = now, c.window
+		c.yielding = now
+		c.before = c.window
 	case now-c.yielding > max(minYield, yieldRounds*c.round()) && queue < maxQueueing:
-		c.yielding, c.competing, c.window = 0, now, max(c.window, c.before)
+		c.yielding = 0
+		c.competing = now
+		c.window = max(c.window, c.before)
 	}
 }

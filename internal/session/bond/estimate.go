@@ -36,10 +36,15 @@ func (e *estimate) minRTT() time.Duration { return min(e.minRTTs[0], e.minRTTs[1
 func (e *estimate) measure(now time.Duration, s sample) {
 	oneWay := s.arrived - s.sent
 	if e.rtt == 0 {
-		e.rtt, e.minRTTs, e.minSince, e.base, e.arrived = s.rtt, [2]time.Duration{s.rtt, s.rtt}, now, oneWay, s.arrived
+		e.rtt = s.rtt
+		e.minRTTs = [2]time.Duration{s.rtt, s.rtt}
+		e.minSince = now
+		e.base = oneWay
+		e.arrived = s.arrived
 	}
 	if now-e.minSince > rttMemory {
-		e.minRTTs, e.minSince = [2]time.Duration{s.rtt, e.minRTTs[0]}, now
+		e.minRTTs = [2]time.Duration{s.rtt, e.minRTTs[0]}
+		e.minSince = now
 	}
 	e.rtt += (s.rtt - e.rtt) / 4
 	e.minRTTs[0] = min(e.minRTTs[0], s.rtt)

@@ -21,7 +21,8 @@ func (q *fifo[T]) push(item T) { q.insert(q.len(), item) }
 
 func (q *fifo[T]) insert(i int, item T) {
 	if len(q.items) == cap(q.items) && q.head >= q.len() {
-		q.items, q.head = slices.Delete(q.items, 0, q.head), 0
+		q.items = slices.Delete(q.items, 0, q.head)
+		q.head = 0
 	}
 	q.items = slices.Insert(q.items, q.head+i, item)
 }

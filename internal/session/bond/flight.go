@@ -86,7 +86,10 @@ func (p *Path) confirm(now time.Duration, g control.Progress) {
 		})
 	}
 	p.forecast(now, newest.at+p.queues[0])
-	p.confirmed, p.reported, p.peak, p.stalled = now, g.Packets, p.inFlight, false
+	p.confirmed = now
+	p.reported = g.Packets
+	p.peak = p.inFlight
+	p.stalled = false
 }
 
 // forecast works out when the bottleneck will be through with all that p has

@@ -63,9 +63,10 @@ func (o *order) expect(next control.Position, newest bool) {
 			}
 			o.windows = slices.Delete(o.windows, 0, 1)
 		}
-		i, o.windows = len(o.windows), append(o.windows, &window{index: next.Index})
+		i = len(o.windows)
+		o.windows = append(o.windows, &window{index: next.Index})
 	}
-	if w := o.windows[i]; next.Counter >= w.next+windowSize || newest && next.Counter+windowSize < w.next {
+	if w := o.windows[i]; next.Counter >= w.next+windowSize || (newest && next.Counter+windowSize < w.next) {
 		w.next = next.Counter // after an outage, or forgeries that led it astray
 	}
 }
@@ -81,7 +82,8 @@ func (o *order) take(now time.Duration, at control.Position, packet []byte) {
 	}
 	w := o.windows[o.find(at.Index)]
 	if at.Counter <= w.next {
-		o.ready, w.next = append(o.ready, packet), max(w.next, at.Counter+1)
+		o.ready = append(o.ready, packet)
+		w.next = max(w.next, at.Counter+1)
 		o.releaseUpTo(w, w.next)
 		return
 	}
@@ -99,7 +101,8 @@ func (o *order) take(now time.Duration, at control.Position, packet []byte) {
 func (o *order) releaseUpTo(w *window, counter uint64) {
 	for w.held.len() > 0 && w.held.first().counter <= max(counter, w.next) {
 		h := w.held.pop()
-		o.ready, o.spent = append(o.ready, h.data), append(o.spent, h.buffer)
+		o.ready = append(o.ready, h.data)
+		o.spent = append(o.spent, h.buffer)
 		o.bytes -= max(len(h.data), fullPacket)
 		w.next = max(w.next, h.counter+1)
 	}

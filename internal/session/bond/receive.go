@@ -10,13 +10,17 @@ import (
 // That is valid until the next call. With no packets, p may be nil.
 func (e *end) receive(p *Path, packets [][]byte) [][]byte {
 	o := &e.order
-	o.ready, o.spent = o.ready[:0], free(o.spent)
+	o.ready = o.ready[:0]
+	o.spent = free(o.spent)
 	for _, packet := range packets {
 		at := position(packet)
 		if p.unreported == 0 {
 			p.since = e.now
 		}
-		p.packets, p.newest, p.arrived, p.heard = p.packets+1, at, e.now, e.now
+		p.packets++
+		p.newest = at
+		p.arrived = e.now
+		p.heard = e.now
 		p.unreported += len(packet)
 		p.received.add(e.now, len(packet))
 		if o.covers(at) {
@@ -40,9 +44,11 @@ type seen struct {
 
 func (s *seen) fresh(at control.Position, packet []byte) bool {
 	if s.hashes == nil {
-		s.seed, s.hashes = maphash.MakeSeed(), make([]uint64, windowSize)
+		s.seed = maphash.MakeSeed()
+		s.hashes = make([]uint64, windowSize)
 	}
-	hash, slot := maphash.Bytes(s.seed, packet), &s.hashes[(at.Counter+uint64(at.Index))%windowSize]
+	hash := maphash.Bytes(s.seed, packet)
+	slot := &s.hashes[(at.Counter+uint64(at.Index))%windowSize]
 	fresh := *slot != hash
 	*slot = hash
 	return fresh

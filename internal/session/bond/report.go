@@ -66,10 +66,10 @@ func (e *end) announce() {
 }
 
 func (e *end) reportDue(p *Path) bool {
-	return p.unreported >= eagerBytes && e.due(p.lastReport+eagerReport-p.slack) ||
-		p.unreported > 0 && e.due(p.since+lazyReport-p.slack) ||
-		len(e.inUse) > 1 && p.inUse(e.now) && p.queue.len() == 0 && p.told != e.next &&
-			e.due(max(p.lastReport, p.lastData)+markInterval-p.slack)
+	return (p.unreported >= eagerBytes && e.due(p.lastReport+eagerReport-p.slack)) ||
+		(p.unreported > 0 && e.due(p.since+lazyReport-p.slack)) ||
+		(len(e.inUse) > 1 && p.inUse(e.now) && p.queue.len() == 0 && p.told != e.next &&
+			e.due(max(p.lastReport, p.lastData)+markInterval-p.slack))
 }
 
 // nextOn returns the lowest position that p may yet send.
@@ -83,12 +83,15 @@ func (e *end) nextOn(p *Path) control.Position {
 func (e *end) report(p *Path, next control.Position) {
 	e.reports++
 	m := p.link.Header
-	m.Kind, m.Seq = control.Report, e.reports
+	m.Kind = control.Report
+	m.Seq = e.reports
 	m.Progress = control.Progress{
 		InUse: e.inUse, Hold: e.hold(), Next: next, Loss: uint16(p.losses.share * math.MaxUint16),
 		Packets: p.packets, Newest: p.newest, Arrived: p.arrived, Waited: e.now - p.arrived,
 	}
-	p.told, p.lastReport, p.unreported = next, e.now, 0
+	p.told = next
+	p.lastReport = e.now
+	p.unreported = 0
 	p.slack = time.Duration(e.random.Int64N(int64(eagerReport / 4)))
 	if p.link.Send([][]byte{p.link.Box.Seal(m, 128+e.random.IntN(48))}) != nil {
 		p.stalled = true
@@ -115,7 +118,8 @@ func (e *end) takeReport(p *Path, m control.Message) {
 	// Only the newest report speaks for all paths. A restarted relay counts from 1.
 	newest := m.Seq > e.heardSeq || p.seq == 0
 	if newest {
-		e.heardSeq, e.order.hold = m.Seq, min(g.Hold, maxHold)
+		e.heardSeq = m.Seq
+		e.order.hold = min(g.Hold, maxHold)
 		for _, other := range e.paths {
 			if !slices.Contains(g.InUse, other.link.Header.Path) {
 				other.awaited = 0
@@ -125,6 +129,9 @@ func (e *end) takeReport(p *Path, m control.Message) {
 		}
 	}
 	e.order.expect(g.Next, newest)
-	p.seq, p.heard, p.passed, p.peerLoss = m.Seq, e.now, g.Next, g.Loss
+	p.seq = m.Seq
+	p.heard = e.now
+	p.passed = g.Next
+	p.peerLoss = g.Loss
 	p.confirm(e.now, g)
 }

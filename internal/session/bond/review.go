@@ -50,10 +50,13 @@ func (e *end) tooLossy(p *Path) bool {
 		return false
 	}
 	// The far end is seldom the relay itself, so assume some distance beyond it.
-	rtt, clean, unknown := max(p.rtt, 20*time.Millisecond), 0.0, false
+	rtt := max(p.rtt, 20*time.Millisecond)
+	clean := 0.0
+	unknown := false
 	for _, other := range e.paths {
 		if other.usable() && other.losses.rate() < loss/4 {
-			rtt, clean = max(rtt, other.rtt), clean+other.capacity()
+			rtt = max(rtt, other.rtt)
+			clean += other.capacity()
 			unknown = unknown || e.now-other.saturated > 10*time.Second
 		}
 	}
@@ -73,7 +76,8 @@ type losses struct {
 func (l *losses) add(packets, lost int, now, rtt time.Duration) {
 	l.packets += int64(packets)
 	if lost > 0 && now-l.last > rtt { // TCP, too, reacts once in a round trip
-		l.events, l.last = [4]int64{l.packets, l.events[0], l.events[1], l.events[2]}, now
+		l.events = [4]int64{l.packets, l.events[0], l.events[1], l.events[2]}
+		l.last = now
 	}
 	weight := min(float64(packets)/float64(min(l.packets, 500)), 1)
 	l.share += weight * (float64(lost)/float64(packets) - l.share)

@@ -83,7 +83,8 @@ func (e *end) soonest(size int) (best *Path) {
 			delay -= stickiness
 		}
 		if best == nil || delay < least {
-			best, least = p, delay
+			best = p
+			least = delay
 		}
 	}
 	return best
@@ -95,7 +96,8 @@ func (e *end) assign(packet []byte) {
 	if p == nil || e.full(p) {
 		return
 	}
-	e.last, p.lastOwn = p, e.now
+	e.last = p
+	p.lastOwn = e.now
 	p.queue.push(keep(packet))
 	p.queued += len(packet)
 	p.busy = max(p.busy, e.now) + p.transmission(len(packet))
@@ -107,12 +109,14 @@ func (e *end) full(best *Path) bool {
 		slowest         time.Duration
 	)
 	for _, p := range e.paths {
-		if queued, packets = queued+p.queued, packets+p.queue.len(); p.usable() {
+		queued += p.queued
+		packets += p.queue.len()
+		if p.usable() {
 			slowest = max(slowest, p.minRTT()+2*p.standing())
 		}
 	}
 	wait := min(best.transmission(best.queued), best.busy-e.now-target) - (slowest-best.minRTT())/2 + best.standing()
-	return max(queued, packets*fullPacket) >= maxQueue || queued >= minQueue && wait > min(max(slowest, minWait), maxWait)
+	return max(queued, packets*fullPacket) >= maxQueue || (queued >= minQueue && wait > min(max(slowest, minWait), maxWait))
 }
 
 // reassign moves p's queue to the other paths.
@@ -152,15 +156,18 @@ func (e *end) stage(p *Path, b *buffer) {
 		e.flush(p)
 		e.report(p, at)
 	}
-	p.told, p.lastData = after(at), e.now
+	p.told = after(at)
+	p.lastData = e.now
 	p.noteSent(e.now, at, len(b.data))
 	e.due(p.overdue())
-	e.batch, e.spent = append(e.batch, b.data), append(e.spent, b)
+	e.batch = append(e.batch, b.data)
+	e.spent = append(e.spent, b)
 }
 
 func (e *end) flush(p *Path) {
 	if len(e.batch) > 0 && p.link.Send(e.batch) != nil {
 		p.stalled = true
 	}
-	e.batch, e.spent = e.batch[:0], free(e.spent)
+	e.batch = e.batch[:0]
+	e.spent = free(e.spent)
 }

@@ -34,10 +34,12 @@ type meter struct {
 
 func (m *meter) add(now time.Duration, bytes int) {
 	if age := now - m.period; age >= meterPeriod {
-		if m.last = m.this; age >= 2*meterPeriod {
+		m.last = m.this
+		if age >= 2*meterPeriod {
 			m.last = 0
 		}
-		m.period, m.this = now.Truncate(meterPeriod), 0
+		m.period = now.Truncate(meterPeriod)
+		m.this = 0
 	}
 	m.this += bytes
 }

@@ -53,7 +53,8 @@ func (b *Box) Seal(m Message, size int) []byte {
 }
 
 func (b *Box) sealWith(nonce [chacha20poly1305.NonceSizeX]byte, body []byte, size int) []byte {
-	if size = max(size, nonceEnd+len(body)+chacha20poly1305.Overhead); size < MaxSize {
+	size = max(size, nonceEnd+len(body)+chacha20poly1305.Overhead)
+	if size < MaxSize {
 		size = (size + 15) &^ 15
 	}
 	p := make([]byte, size)

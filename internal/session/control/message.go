@@ -86,7 +86,8 @@ func (m *Message) marshal() []byte {
 func (m *Message) payload() (b []byte) {
 	be := binary.BigEndian
 	if m.Kind == Fetch || m.Kind == Chunk {
-		if b = be.AppendUint32(append(b, m.Digest[:]...), m.Offset); m.Kind == Chunk {
+		b = be.AppendUint32(append(b, m.Digest[:]...), m.Offset)
+		if m.Kind == Chunk {
 			b = append(be.AppendUint32(b, m.Total), m.Data...)
 		}
 		return b

@@ -58,7 +58,8 @@ func (g *Progress) read(s *cryptobyte.String) bool {
 	ok := readPaths(s, &g.InUse) && s.ReadUint16(&hold) && g.Next.read(s) && s.ReadUint16(&g.Loss) &&
 		s.ReadUint32(&g.Packets) && g.Newest.read(s) && s.ReadUint64(&arrived) && s.ReadUint32(&waited)
 	g.Hold = time.Duration(hold) * time.Millisecond
-	g.Arrived, g.Waited = time.Duration(arrived)*time.Microsecond, time.Duration(waited)*time.Microsecond
+	g.Arrived = time.Duration(arrived) * time.Microsecond
+	g.Waited = time.Duration(waited) * time.Microsecond
 	return ok && arrived < 1<<52 && g.Waited <= time.Hour
 }
 
@@ -75,7 +76,7 @@ func (m *Message) appendBond(b []byte) []byte {
 }
 
 func (m *Message) readBond(s *cryptobyte.String) bool {
-	if !s.ReadUint8((*uint8)(&m.Mode)) || m.Mode != Duplicate && m.Mode != Aggregate {
+	if !s.ReadUint8((*uint8)(&m.Mode)) || (m.Mode != Duplicate && m.Mode != Aggregate) {
 		m.Mode = Single
 		return true
 	}

@@ -105,7 +105,8 @@ func (m Module) Bytes() []byte {
 	typeOf := func(f Func) []byte {
 		if !slices.Contains(signatures, f.Type) {
 			params, results, _ := strings.Cut(strings.NewReplacer("i", "\x7f", "I", "\x7e").Replace(f.Type), ":")
-			signatures, types = append(signatures, f.Type), append(types, Seq(Code{0x60}, sized(params), sized(results)))
+			signatures = append(signatures, f.Type)
+			types = append(types, Seq(Code{0x60}, sized(params), sized(results)))
 		}
 		return number(slices.Index(signatures, f.Type))
 	}

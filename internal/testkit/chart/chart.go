@@ -105,8 +105,10 @@ func Bars(path string, panels ...Panel) error {
 			top = max(top, bar.Value)
 		}
 		for _, bar := range panel.Bars {
-			length, colour := max(bar.Value, 0)/top*(width-left-1.5*margin), colours[0]
-			if y += row; bar.Highlight {
+			length := max(bar.Value, 0) / top * (width - left - 1.5*margin)
+			colour := colours[0]
+			y += row
+			if bar.Highlight {
 				colour = colours[1]
 			}
 			c.text(left-8, y, "end", "black", bar.Name)

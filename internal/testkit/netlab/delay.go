@@ -44,7 +44,8 @@ func delay(in, out *net.UDPConn, from, to *atomic.Pointer[netip.AddrPort], d tim
 	defer close(line)
 	go func() {
 		for next := range line {
-			if time.Sleep(time.Until(next.due)); to.Load() != nil {
+			time.Sleep(time.Until(next.due))
+			if to.Load() != nil {
 				_, _ = out.WriteToUDPAddrPort(next.data, *to.Load()) // a failure is a loss
 			}
 		}

@@ -47,7 +47,8 @@ func (l *Lab) Bulk(addr string, download bool) *Flow {
 	testenv.Check(l.t, err)
 	l.t.Cleanup(f.Stop)
 
-	from, to := f.conns[0], f.conns[1]
+	from := f.conns[0]
+	to := f.conns[1]
 	if download {
 		from, to = to, from
 	}

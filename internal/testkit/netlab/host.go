@@ -125,11 +125,14 @@ func (h *Host) run(input string, argv []string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
 	// Files, because a daemon would hold a pipe open for ever.
-	stdout, stderr := h.scratch(), h.scratch()
+	stdout := h.scratch()
+	stderr := h.scratch()
 	defer stdout.Close()
 	defer stderr.Close()
 	cmd := h.command(ctx, argv)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), stdout, stderr
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	if err := cmd.Run(); err != nil {
 		return contents(stdout), fmt.Errorf("%s: %s: %w: %s", h.role, strings.Join(argv, " "), err, contents(stderr))
 	}

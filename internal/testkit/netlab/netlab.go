@@ -50,7 +50,8 @@ func New(t testing.TB, options Options) *Lab {
 	testenv.Program(t, "ip")
 	id := strings.ToLower(rand.Text()[:8])
 	l := &Lab{t: t, id: id, Client: newHost(t, id, "client"), Middle: newHost(t, id, "middle"), Server: newHost(t, id, "server")}
-	l.Client.peer, l.Server.peer = l.Server, l.Client
+	l.Client.peer = l.Server
+	l.Server.peer = l.Client
 	l.Middle.Sysctl("net/ipv4/ip_forward", "1")
 	l.Middle.Sysctl("net/ipv6/conf/all/forwarding", "1")
 	l.link(l.Server, "wan", "198.51.100.", 1, 24, "2001:db8:5::", 1)

@@ -53,23 +53,33 @@ func parsePacket(b []byte) Packet {
 	var from, to netip.Addr
 	switch {
 	case len(b) >= 20 && b[0]>>4 == 4:
-		from, to, p.Protocol = netip.AddrFrom4([4]byte(b[12:])), netip.AddrFrom4([4]byte(b[16:])), b[9]
+		from = netip.AddrFrom4([4]byte(b[12:]))
+		to = netip.AddrFrom4([4]byte(b[16:]))
+		p.Protocol = b[9]
 		p.Fragment = binary.BigEndian.Uint16(b[6:])&0x3fff != 0 // more to come, or an offset
 		b = b[min(len(b), 4*int(b[0]&15)):]
 	case len(b) >= 40 && b[0]>>4 == 6:
-		from, to, p.Protocol = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:])), b[6]
-		if b = b[40:]; p.Protocol == hopByHop && len(b) >= 8 {
-			p.Protocol, b = b[0], b[min(len(b), 8+8*int(b[1])):]
+		from = netip.AddrFrom16([16]byte(b[8:]))
+		to = netip.AddrFrom16([16]byte(b[24:]))
+		p.Protocol = b[6]
+		b = b[40:]
+		if p.Protocol == hopByHop && len(b) >= 8 {
+			p.Protocol = b[0]
+			b = b[min(len(b), 8+8*int(b[1])):]
 		}
 		p.Fragment = p.Protocol == fragment
 	}
 	var fromPort, toPort uint16
 	if (p.Protocol == tcp || p.Protocol == udp) && len(b) >= 8 {
-		fromPort, toPort = binary.BigEndian.Uint16(b), binary.BigEndian.Uint16(b[2:])
+		fromPort = binary.BigEndian.Uint16(b)
+		toPort = binary.BigEndian.Uint16(b[2:])
 		if p.Protocol == udp {
-			p.Length, b = int(binary.BigEndian.Uint16(b[4:]))-8, b[8:]
+			p.Length = int(binary.BigEndian.Uint16(b[4:])) - 8
+			b = b[8:]
 		}
 	}
-	p.From, p.To, p.Payload = netip.AddrPortFrom(from, fromPort), netip.AddrPortFrom(to, toPort), slices.Clone(b)
+	p.From = netip.AddrPortFrom(from, fromPort)
+	p.To = netip.AddrPortFrom(to, toPort)
+	p.Payload = slices.Clone(b)
 	return p
 }

@@ -46,7 +46,8 @@ func (h *Host) LongestSilence(addr string, after time.Duration, fault func()) ti
 	var longest time.Duration
 	for len(replies) > 0 {
 		at := <-replies
-		longest, last = max(longest, at.Sub(last)), at
+		longest = max(longest, at.Sub(last))
+		last = at
 	}
 	return max(longest, time.Since(last))
 }
@@ -56,16 +57,21 @@ func (h *Host) LongestSilence(addr string, after time.Duration, fault func()) ti
 func (h *Host) ping(addr string) (replies <-chan time.Time, stop func()) {
 	h.t.Helper()
 	to := &net.IPAddr{IP: net.ParseIP(addr)}
-	network, request, reply := "ip4:1", icmp.Type(ipv4.ICMPTypeEcho), icmp.Type(ipv4.ICMPTypeEchoReply)
+	network := "ip4:1"
+	var request icmp.Type = ipv4.ICMPTypeEcho
+	var reply icmp.Type = ipv4.ICMPTypeEchoReply
 	if to.IP.To4() == nil {
-		network, request, reply = "ip6:58", ipv6.ICMPTypeEchoRequest, ipv6.ICMPTypeEchoReply
+		network = "ip6:58"
+		request = ipv6.ICMPTypeEchoRequest
+		reply = ipv6.ICMPTypeEchoReply
 	}
 	var conn *net.IPConn
 	var err error
 	h.Do(func() { conn, err = net.ListenIP(network, nil) })
 	testenv.Check(h.t, err)
 	id := (os.Getpid() ^ time.Now().Nanosecond()) & 0xffff
-	times, done := make(chan time.Time, 60000), make(chan struct{})
+	times := make(chan time.Time, 60000)
+	done := make(chan struct{})
 	go func() {
 		tick := time.NewTicker(pingInterval)
 		defer tick.Stop()

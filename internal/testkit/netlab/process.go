@@ -28,7 +28,8 @@ func (h *Host) Spawn(argv ...string) *Process {
 	h.t.Helper()
 	p := &Process{t: h.t, cmd: h.command(context.Background(), argv), log: h.scratch(), done: make(chan struct{})}
 	defer p.log.Close()
-	p.cmd.Stdout, p.cmd.Stderr = p.log, p.log
+	p.cmd.Stdout = p.log
+	p.cmd.Stderr = p.log
 	testenv.Check(h.t, p.cmd.Start())
 	go func() {
 		p.err = p.cmd.Wait()

@@ -62,7 +62,8 @@ func (c *Ciphers) aead(algorithm uint32, key []byte) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.recent[c.next].id, c.recent[c.next].aead = id, aead
+	c.recent[c.next].id = id
+	c.recent[c.next].aead = aead
 	c.next = (c.next + 1) % len(c.recent)
 	return aead, nil
 }

@@ -18,12 +18,21 @@ type HKDF struct{ sha1, sha256 *kdf.HKDF }
 // Derive fills out.
 func (k *HKDF) Derive(algorithm uint32, out, secret, salt, info []byte) error {
 	if k.sha1 == nil {
-		k.sha1, k.sha256 = kdf.New(sha1.New()), kdf.New(sha256.New())
+		k.sha1 = kdf.New(sha1.New())
+		k.sha256 = kdf.New(sha256.New())
 	}
-	chosen, size := k.sha256, sha256.Size
-	if algorithm == abi.SHA1 {
-		chosen, size = k.sha1, sha1.Size
-	} else if algorithm != abi.SHA256 {
+	var (
+		chosen *kdf.HKDF
+		size   int
+	)
+	switch algorithm {
+	case abi.SHA1:
+		chosen = k.sha1
+		size = sha1.Size
+	case abi.SHA256:
+		chosen = k.sha256
+		size = sha256.Size
+	default:
 		return fmt.Errorf("there is no hash %d", algorithm)
 	}
 	if len(out) > 255*size || max(len(secret), len(salt), len(info)) > maxInput {

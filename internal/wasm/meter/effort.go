@@ -18,12 +18,15 @@ const (
 // spend adds a function to the estimate.
 func (m *module) spend(f *function) error {
 	// Floats cannot overflow.
-	size, edges, locals := float64(f.size), float64(f.edges), float64(f.locals)
+	size := float64(f.size)
+	edges := float64(f.edges)
+	locals := float64(f.locals)
 	if 5000*size+edges*(3*size+14*edges+400*locals)+200*float64(f.calls*m.globals) > maxCompileMemory {
 		return errors.New("it is too complex to compile in bounded memory; split it")
 	}
 	nanoseconds := 12000*size + edges*(25*size+25*edges+1000*locals+10*edges*locals) + 200*float64(f.calls*m.globals)
-	if m.effort += time.Duration(nanoseconds); m.effort > maxCompileTime {
+	m.effort += time.Duration(nanoseconds)
+	if m.effort > maxCompileTime {
 		return errors.New("the module is too complex to compile in bounded time")
 	}
 	return nil

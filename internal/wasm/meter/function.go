@@ -64,7 +64,8 @@ func (f *function) rewrite(r *reader) []byte {
 	for len(f.open) > 0 && r.err == nil {
 		op := r.byte()
 		price := f.copyInstruction(r, op)
-		f.run.price, f.unchecked = f.run.price+price, f.unchecked+price
+		f.run.price += price
+		f.unchecked += price
 		f.size++
 		f.follow(op)
 	}
@@ -76,7 +77,8 @@ func (f *function) copyLocals(r *reader) []byte {
 	out := appendUnsigned(nil, uint32(groups+2))
 	for range groups {
 		n := r.count("more locals", maxLocals-f.locals)
-		out = append(appendUnsigned(out, uint32(n)), r.valueType())
+		out = appendUnsigned(out, uint32(n))
+		out = append(out, r.valueType())
 		f.locals += n
 	}
 	return append(out, 1, typeI64, 1, typeI32)
@@ -105,7 +107,8 @@ func (f *function) follow(op byte) {
 		f.payer = f.open[len(f.open)-1]
 	case opEnd:
 		f.endRun()
-		f.payer, f.open = f.open[len(f.open)-1], f.open[:len(f.open)-1]
+		f.payer = f.open[len(f.open)-1]
+		f.open = f.open[:len(f.open)-1]
 	case opCall, opCallIndirect:
 		// The caller gives the stack back, since a callee has many ways out.
 		f.emit(opLocalGet)
@@ -121,7 +124,8 @@ func (f *function) follow(op byte) {
 
 // enter opens a function or a loop.
 func (f *function) enter() {
-	f.open, f.payer = append(f.open, f.payer), len(f.charges)
+	f.open = append(f.open, f.payer)
+	f.payer = len(f.charges)
 	f.charges = append(f.charges, charge{position: len(f.code), price: priceEntry, test: true})
 }
 
@@ -129,19 +133,22 @@ func (f *function) enter() {
 func (f *function) checkpoint() {
 	if len(f.open) > 0 {
 		f.endRun()
-		f.fence, f.unchecked = len(f.charges), 0
+		f.fence = len(f.charges)
+		f.unchecked = 0
 	}
 }
 
 func (f *function) endRun() {
 	if payer := &f.charges[f.payer]; f.payer < f.fence && f.run.price > 0 {
 		f.run.test = true
-		f.payer, f.charges = len(f.charges), append(f.charges, f.run)
+		f.payer = len(f.charges)
+		f.charges = append(f.charges, f.run)
 		f.edges += 3
 	} else if f.run.price < longRun || f.run.position == payer.position {
 		payer.price += f.run.price
 	} else {
-		f.payer, f.charges = len(f.charges), append(f.charges, f.run)
+		f.payer = len(f.charges)
+		f.charges = append(f.charges, f.run)
 	}
 	f.run = charge{position: len(f.code)}
 }
@@ -161,26 +168,34 @@ func (f *function) chargeLength() {
 // appendTest calls the host if the value on the operand stack is negative.
 func (f *function) appendTest(out []byte) []byte {
 	out = append(out, opI64Const, 0, opI64LtS, opIf, typeEmpty, opCall)
-	return append(appendUnsigned(out, f.module.exhausted()), opEnd)
+	out = appendUnsigned(out, f.module.exhausted())
+	return append(out, opEnd)
 }
 
 // appendCode appends the code with its charges.
 func (f *function) appendCode(out []byte) []byte {
-	fuel, stack := f.module.fuel(), f.module.stack()
+	fuel := f.module.fuel()
+	stack := f.module.stack()
 	// Any instruction may leave a value that needs a slot in the native frame.
 	frame := uint32(minFrame + f.locals + f.size)
-	out = appendSigned(append(out, opGlobalGet, stack, opI64Const), frame)
-	out = appendUnsigned(append(out, opI64Sub, opLocalTee), f.stackLocal())
+	out = append(out, opGlobalGet, stack, opI64Const)
+	out = appendSigned(out, frame)
+	out = append(out, opI64Sub, opLocalTee)
+	out = appendUnsigned(out, f.stackLocal())
 	out = append(out, opGlobalSet, stack)
 
 	done := 0
 	for i, c := range f.charges {
-		out, done = append(out, f.code[done:c.position]...), c.position
-		out = appendSigned(append(out, opGlobalGet, fuel, opI64Const), uint32(c.price))
-		if out = append(out, opI64Sub, opGlobalSet, fuel); !c.test {
+		out = append(out, f.code[done:c.position]...)
+		done = c.position
+		out = append(out, opGlobalGet, fuel, opI64Const)
+		out = appendSigned(out, uint32(c.price))
+		out = append(out, opI64Sub, opGlobalSet, fuel)
+		if !c.test {
 			continue
 		}
-		if out = append(out, opGlobalGet, fuel); i == 0 {
+		out = append(out, opGlobalGet, fuel)
+		if i == 0 {
 			out = append(out, opGlobalGet, stack, opI64Or)
 		}
 		out = f.appendTest(out)

@@ -107,7 +107,8 @@ func (f *function) copyInstruction(r *reader, op byte) (price int) {
 		return priceAccess
 	case op == opMemorySize, op == opMemoryGrow:
 		r.expect(0, secondMemory)
-		if f.emit(0); op == opMemoryGrow {
+		f.emit(0)
+		if op == opMemoryGrow {
 			return priceGrow
 		}
 	case op >= opI32Const && op <= opF64Const:

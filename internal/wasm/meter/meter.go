@@ -141,7 +141,8 @@ func (m *module) rewrite(code []byte) ([]byte, error) {
 		if err := r.finish(); err != nil {
 			return nil, fmt.Errorf("%s section: %w", s.name, err)
 		}
-		out = appendSized(append(out, s.id), content)
+		out = append(out, s.id)
+		out = appendSized(out, content)
 	}
 	return out, nil
 }
@@ -152,7 +153,9 @@ func split(code []byte) (map[byte][]byte, error) {
 	if !ok {
 		return nil, errors.New("not a WebAssembly module")
 	}
-	r, contents, allowed := &reader{rest: rest}, map[byte][]byte{}, sections
+	r := &reader{rest: rest}
+	contents := map[byte][]byte{}
+	allowed := sections
 	for len(r.rest) > 0 {
 		id := r.byte()
 		content := r.bytes(r.u32())
@@ -163,7 +166,8 @@ func split(code []byte) (map[byte][]byte, error) {
 		if i < 0 {
 			r.failf("section %d is unknown or out of order", id)
 		}
-		contents[id], allowed = content, allowed[i+1:]
+		contents[id] = content
+		allowed = allowed[i+1:]
 	}
 	return contents, r.err
 }

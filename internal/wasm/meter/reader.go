@@ -81,7 +81,8 @@ func (r *reader) count(things string, limit int) int {
 // copy of the vector with its new count, to which they can be appended.
 func (r *reader) countAndCopy(things string, limit, more int) (int, []byte) {
 	n := r.count(things, limit)
-	return n, append(appendUnsigned(nil, uint32(n+more)), r.rest...)
+	out := appendUnsigned(nil, uint32(n+more))
+	return n, append(out, r.rest...)
 }
 
 // index reads a reference to one of n things.
@@ -123,5 +124,6 @@ func appendSigned(b []byte, n uint32) []byte {
 }
 
 func appendSized(b, content []byte) []byte {
-	return append(appendUnsigned(b, uint32(len(content))), content...)
+	b = appendUnsigned(b, uint32(len(content)))
+	return append(b, content...)
 }

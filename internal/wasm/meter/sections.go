@@ -48,8 +48,10 @@ func (m *module) readImports(r *reader) []byte {
 		m.imports = append(m.imports, name[1:len(name)-1])
 		r.index("type", len(m.params))
 	}
-	out = appendSized(appendSized(out, []byte(ImportModule)), []byte(ImportName))
-	return appendUnsigned(append(out, kindFunction), uint32(len(m.params)))
+	out = appendSized(out, []byte(ImportModule))
+	out = appendSized(out, []byte(ImportName))
+	out = append(out, kindFunction)
+	return appendUnsigned(out, uint32(len(m.params)))
 }
 
 // function reads a function's index, and returns its new one: the added import
@@ -91,7 +93,8 @@ func readLimits(r *reader, things string, limit int) {
 	if flags > 1 {
 		r.failf("shared and 64-bit limits are not supported")
 	}
-	if r.count(things, limit); flags == 1 {
+	r.count(things, limit)
+	if flags == 1 {
 		r.u32()
 	}
 }
@@ -117,11 +120,14 @@ func (m *module) readExports(r *reader) []byte {
 	n := r.count("exports", maxExports)
 	out := appendUnsigned(nil, uint32(n+2))
 	for range n {
-		name, kind := r.name(), r.byte()
+		name := r.name()
+		kind := r.byte()
 		if string(name) == Fuel || string(name) == Stack {
 			r.failf("the name %s is reserved", name)
 		}
-		switch out = append(appendSized(out, name), kind); kind {
+		out = appendSized(out, name)
+		out = append(out, kind)
+		switch kind {
 		case kindFunction:
 			out = appendUnsigned(out, m.function(r))
 		case kindGlobal:
@@ -130,8 +136,10 @@ func (m *module) readExports(r *reader) []byte {
 			out = appendUnsigned(out, r.u32())
 		}
 	}
-	out = append(appendSized(out, []byte(Fuel)), kindGlobal, m.fuel())
-	return append(appendSized(out, []byte(Stack)), kindGlobal, m.stack())
+	out = appendSized(out, []byte(Fuel))
+	out = append(out, kindGlobal, m.fuel())
+	out = appendSized(out, []byte(Stack))
+	return append(out, kindGlobal, m.stack())
 }
 
 // readStart refuses code that would run before the host can give it fuel.
@@ -141,7 +149,8 @@ func (*module) readStart(r *reader) []byte {
 }
 
 func (m *module) readElements(r *reader) []byte {
-	segments, left := r.count("segments", maxTable), maxTable
+	segments := r.count("segments", maxTable)
+	left := maxTable
 	out := appendUnsigned(nil, uint32(segments))
 	for range segments {
 		head := r.rest
@@ -151,7 +160,8 @@ func (m *module) readElements(r *reader) []byte {
 		if r.err != nil {
 			break
 		}
-		out, left = append(out, head[:len(head)-len(r.rest)]...), left-n
+		out = append(out, head[:len(head)-len(r.rest)]...)
+		left -= n
 		for range n {
 			out = appendUnsigned(out, m.function(r))
 		}

@@ -58,7 +58,9 @@ var exhausted = Func{meter.ImportModule, meter.ImportName, ":", func(_ context.C
 // Refuel renews the budget of instructions and time. A call that lasts as long
 // as a connection needs this from each host function that waits.
 func (in *Instance) Refuel() {
-	in.spent, in.elapsed, in.refilled = 0, 0, 0
+	in.spent = 0
+	in.elapsed = 0
+	in.refilled = 0
 	in.fuel.Set(portion)
 }
 
@@ -78,14 +80,16 @@ func (in *Instance) Charge(fuel int64) {
 }
 
 func (in *Instance) refill(used int64) {
-	if in.spent += used; in.spent > maxFuel {
+	in.spent += used
+	if in.spent > maxFuel {
 		in.Trap(errFuel)
 	}
 	now := in.Clock()
 	if timed && in.refilled != 0 {
 		in.elapsed += min(now-in.refilled, maxPortionTime)
 	}
-	if in.refilled = now; in.elapsed > maxTime {
+	in.refilled = now
+	if in.elapsed > maxTime {
 		in.Trap(errTime)
 	}
 }

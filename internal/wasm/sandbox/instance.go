@@ -40,7 +40,8 @@ func (p *Program) Start(ctx context.Context) (*Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.memory = in.module.ExportedMemory("memory"); in.memory == nil {
+	in.memory = in.module.ExportedMemory("memory")
+	if in.memory == nil {
 		in.Close()
 		return nil, errors.New(`it exports no memory named "memory"`)
 	}

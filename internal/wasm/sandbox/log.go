@@ -50,7 +50,8 @@ func (l *Log) admit() (skipped int, ok bool) {
 		return 0, false
 	}
 	l.rested = l.rested.Add(logInterval)
-	skipped, l.skipped = l.skipped, 0
+	skipped = l.skipped
+	l.skipped = 0
 	return skipped, true
 }
 

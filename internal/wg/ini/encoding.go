@@ -29,13 +29,15 @@ func Decode(data []byte) (text string, quirks []string, err error) {
 	}
 	// A DOS end-of-file mark, or padding.
 	if trimmed := strings.TrimRight(text, "\x1a\x00"); trimmed != text {
-		text, quirks = trimmed, append(quirks, "control characters at the end")
+		text = trimmed
+		quirks = append(quirks, "control characters at the end")
 	}
 	if strings.Contains(text, "\x00") {
 		return "", nil, errors.New("not a text file; if it is an archive or a QR code, take the .conf file out of it")
 	}
 	if !strings.Contains(strings.TrimRight(text, "\n"), "\n") && strings.Contains(trim(text), "\r") {
-		text, quirks = strings.ReplaceAll(text, "\r", "\n"), append(quirks, "lines that end in CR alone")
+		text = strings.ReplaceAll(text, "\r", "\n")
+		quirks = append(quirks, "lines that end in CR alone")
 	}
 	return text, quirks, nil
 }

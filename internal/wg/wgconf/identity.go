@@ -31,7 +31,8 @@ func (c *Config) Identity(peer transport.Key) (*Identity, error) {
 	read := id.readFile
 	source := c.Path
 	if source == "" {
-		read, source = id.readLive, c.Name
+		read = id.readLive
+		source = c.Name
 	}
 	if err := read(source); err != nil {
 		return nil, err
@@ -77,7 +78,8 @@ func (id *Identity) readFile(path string) error {
 func keyIn(s ini.Section, name string) (key transport.Key, found bool) {
 	for _, e := range s.Entries {
 		if parsed, err := parseKey(ini.Squeeze(e.Value)); err == nil && strings.EqualFold(e.Key, name) {
-			key, found = parsed, true
+			key = parsed
+			found = true
 		}
 	}
 	return key, found

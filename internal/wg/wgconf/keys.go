@@ -26,7 +26,8 @@ func (p parser) setInterface(e ini.Entry) (err error) {
 	case "Table":
 		p.Table = e.Value
 	case "SaveConfig":
-		if p.SaveConfig = strings.EqualFold(e.Value, "true"); !p.SaveConfig && !strings.EqualFold(e.Value, "false") {
+		p.SaveConfig = strings.EqualFold(e.Value, "true")
+		if !p.SaveConfig && !strings.EqualFold(e.Value, "false") {
 			return invalid(e.Value, "true or false")
 		}
 	case "Address":
@@ -82,7 +83,8 @@ func (p parser) peer(s ini.Section) error {
 	}
 	p.notice("%v: an earlier [Peer] has the same PublicKey; this one overrides it", s.Position)
 	earlier := p.Peers[i]
-	peer.Endpoint, peer.Keepalive = cmp.Or(peer.Endpoint, earlier.Endpoint), cmp.Or(peer.Keepalive, earlier.Keepalive)
+	peer.Endpoint = cmp.Or(peer.Endpoint, earlier.Endpoint)
+	peer.Keepalive = cmp.Or(peer.Keepalive, earlier.Keepalive)
 	p.Peers[i] = peer
 	return nil
 }

@@ -56,7 +56,9 @@ func load(name, systemDir string) (*Config, error) {
 
 // checkName keeps a secret that was given by mistake out of the system's errors.
 func checkName(name string) error {
-	if _, err := transport.ParseKey(name); err == nil || name == "" || strings.Contains(name, "\n") || strings.Contains(name, "://") {
+	_, err := transport.ParseKey(name)
+	maybeSecret := err == nil || strings.Contains(name, "\n") || strings.Contains(name, "://")
+	if name == "" || maybeSecret {
 		return errors.New("want the name of a WireGuard interface or the path of its config file, not a key, a link or a file's contents")
 	}
 	return nil
@@ -86,7 +88,8 @@ func NameOf(nameOrPath string) string {
 func nameFor(path string) (name string, changed bool) {
 	stem := extension.ReplaceAllString(filepath.Base(path), "")
 	name = notInName.ReplaceAllString(stem, "-")
-	if name = name[:min(len(name), maxName)]; strings.Trim(name, "-.") == "" {
+	name = name[:min(len(name), maxName)]
+	if strings.Trim(name, "-.") == "" {
 		name = "wg0"
 	}
 	return name, name != stem

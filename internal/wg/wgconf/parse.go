@@ -27,8 +27,9 @@ func parse(path string, file *ini.File) (*Config, error) {
 	if len(file.Quirks) > 0 {
 		p.notice("%s has %s, which wg and wg-quick refuse; save it as plain UTF-8 for them", path, strings.Join(file.Quirks, " and "))
 	}
-	var renamed bool
-	if p.Name, renamed = nameFor(path); renamed {
+	name, renamed := nameFor(path)
+	p.Name = name
+	if renamed {
 		p.notice("the name of %s does not suit an interface; using %s", path, p.Name)
 	}
 	for _, s := range file.Sections {
@@ -72,13 +73,15 @@ func (p parser) entries(s ini.Section, keys []string, set func(ini.Entry) error)
 	for _, e := range s.Entries {
 		var err error
 		if key := spelling(e.Key, keys); key != "" {
-			if e.Key = key; strings.Contains(e.Value, "$") && !slices.Contains(hookKeys, key) {
+			e.Key = key
+			if strings.Contains(e.Value, "$") && !slices.Contains(hookKeys, key) {
 				err = errors.New("variables are not expanded; write the value itself")
 			} else {
 				err = set(e)
 			}
-		} else if key = spelling(e.Key, foreignKeys); key != "" {
-			if e.Key = key; !slices.Contains(ignored, key) {
+		} else if key := spelling(e.Key, foreignKeys); key != "" {
+			e.Key = key
+			if !slices.Contains(ignored, key) {
 				ignored = append(ignored, key)
 			}
 			err = checkForeign(key, ini.Squeeze(e.Value))

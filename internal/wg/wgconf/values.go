@@ -74,9 +74,11 @@ func ParseMark(s string) (uint32, error) {
 	if strings.EqualFold(s, "off") {
 		return 0, nil
 	}
-	digits, base := s, 10
+	digits := s
+	base := 10
 	if hex, ok := strings.CutPrefix(s, "0x"); ok {
-		digits, base = hex, 16
+		digits = hex
+		base = 16
 	}
 	n, err := strconv.ParseUint(digits, base, 32)
 	if err != nil {
@@ -116,7 +118,8 @@ func parsePrefix(s string) (netip.Prefix, error) {
 		bits, err = strconv.ParseUint(length, 10, 8)
 		if mask := net.ParseIP(length).To4(); mask != nil && addr.Is4() { // ip(8) takes a netmask
 			if ones, size := net.IPMask(mask).Size(); size != 0 {
-				bits, err = uint64(ones), nil
+				bits = uint64(ones)
+				err = nil
 			}
 		}
 	}
@@ -138,7 +141,9 @@ func parseEndpoint(s string) (string, error) {
 		host = host[1 : len(host)-1]
 	}
 	port, err := parsePort(s[colon+1:])
-	if _, notIP := netip.ParseAddr(host); err != nil || notIP != nil && !hostName.MatchString(host) {
+	_, notIP := netip.ParseAddr(host)
+	validHost := notIP == nil || hostName.MatchString(host)
+	if err != nil || !validHost {
 		return "", bad
 	}
 	return net.JoinHostPort(host, strconv.Itoa(int(port))), nil

@@ -24,12 +24,13 @@ type Counters struct {
 // sidecar, it puts the settings back, and says so.
 func (t *Tunnel) Hold(c wgconf.Changes) (counters Counters, repaired bool, err error) {
 	device, err := wgdevice.Read(t.name)
-	if errors.Is(err, fs.ErrNotExist) || err != nil && !t.exists() {
+	if errors.Is(err, fs.ErrNotExist) || (err != nil && !t.exists()) {
 		return counters, false, fmt.Errorf("the interface %s is %w", t.name, ErrGone)
 	} else if err != nil {
 		return counters, false, err
 	}
-	port, mark := int(c.ListenPort), int(c.FwMark)
+	port := int(c.ListenPort)
+	mark := int(c.FwMark)
 	repair := wgtypes.Config{ListenPort: &port, FirewallMark: &mark}
 	for _, p := range device.Peers {
 		if p.PublicKey != wgtypes.Key(c.Peer) {

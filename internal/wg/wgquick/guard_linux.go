@@ -34,7 +34,8 @@ func setGuard(name string, port uint16, mark uint32) error {
 	}
 	isMark := compare(expr.CmpOpEq, binary.NativeEndian.AppendUint32(nil, mark)...)
 
-	conn, table := new(nftables.Conn), guardTable(name)
+	conn := new(nftables.Conn)
+	table := guardTable(name)
 	conn.DelTable(conn.AddTable(table)) // whether or not there is one
 	conn.AddTable(table)
 	add := func(chain string, hook *nftables.ChainHook, rule ...expr.Any) {

@@ -37,7 +37,8 @@ func (t *Tunnel) run(ctx context.Context, action string, log *slog.Logger) error
 	defer output.Close()
 	os.Remove(output.Name())
 	cmd := exec.CommandContext(ctx, "wg-quick", action, t.path)
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Stdout = output
+	cmd.Stderr = output
 	// Out of the terminal's reach, or Ctrl-C would end wireguard-go, and with it
 	// the interface that "wg-quick down" needs.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

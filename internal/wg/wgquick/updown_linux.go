@@ -131,6 +131,6 @@ func (t *Tunnel) runs(derived *wgconf.File) (bool, error) {
 	if transport.Key(device.PublicKey) == (transport.Key{}) { // stopped before it was configured
 		return true, nil
 	}
-	return device.ListenPort == int(derived.ListenPort) && device.FirewallMark == int(derived.FwMark) ||
-		slices.ContainsFunc(device.Peers, onLoopback), nil
+	asDerived := device.ListenPort == int(derived.ListenPort) && device.FirewallMark == int(derived.FwMark)
+	return asDerived || slices.ContainsFunc(device.Peers, onLoopback), nil
 }

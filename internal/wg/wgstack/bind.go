@@ -25,7 +25,8 @@ func (b *loopbackBind) Open(port uint16) ([]conn.ReceiveFunc, uint16, error) {
 	b.udp.Store(udp)
 	receive := func(packets [][]byte, sizes []int, sources []conn.Endpoint) (int, error) {
 		n, from, err := udp.ReadFromUDPAddrPort(packets[0])
-		sizes[0], sources[0] = n, &conn.StdNetEndpoint{AddrPort: from}
+		sizes[0] = n
+		sources[0] = &conn.StdNetEndpoint{AddrPort: from}
 		return 1, err
 	}
 	return []conn.ReceiveFunc{receive}, uint16(udp.LocalAddr().(*net.UDPAddr).Port), nil

@@ -56,7 +56,8 @@ func (h *Host) DialEcho(ctx context.Context, server Identity) (Echo, error) {
 
 // Exchange sends size random bytes, and checks that they come back.
 func (e Echo) Exchange(size int) error {
-	sent, got := make([]byte, size), make([]byte, size)
+	sent := make([]byte, size)
+	got := make([]byte, size)
 	rand.Read(sent)
 	go func() { _, _ = e.Write(sent) }() // a failure shows in the read
 	if n, err := io.ReadFull(e, got); err != nil {

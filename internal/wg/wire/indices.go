@@ -12,7 +12,8 @@ func (s *Indices) Add(index uint32) (oldest uint32, evicted bool) {
 		return 0, false
 	}
 	if len(*s) == 3 {
-		oldest, evicted = (*s)[0], true
+		oldest = (*s)[0]
+		evicted = true
 		*s = slices.Delete(*s, 0, 1)
 	}
 	*s = append(*s, index)

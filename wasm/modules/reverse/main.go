@@ -36,7 +36,8 @@ func flip(p []byte) []byte {
 	middle := p
 	for len(middle) >= 16 {
 		tail := middle[len(middle)-8:]
-		a, b := binary.LittleEndian.Uint64(middle), binary.LittleEndian.Uint64(tail)
+		a := binary.LittleEndian.Uint64(middle)
+		b := binary.LittleEndian.Uint64(tail)
 		binary.BigEndian.PutUint64(middle, b)
 		binary.BigEndian.PutUint64(tail, a)
 		middle = middle[8 : len(middle)-8]

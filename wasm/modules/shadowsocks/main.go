@@ -76,7 +76,8 @@ func (c *codec) Encode(f *guest.Flow, b guest.Batch) {
 			guest.Random(unusedSalts)
 		}
 		datagram := f.Alloc(size + len(c.target) + len(packet) + guest.TagSize)
-		salt, box := datagram[:size], datagram[size:]
+		salt := datagram[:size]
+		box := datagram[size:]
 		unusedSalts = unusedSalts[copy(salt, unusedSalts):]
 		copy(box[copy(box, c.target):], packet)
 

@@ -27,11 +27,14 @@ func packTarget(s string) (target []byte, longest int, err error) {
 	}
 	if ap, err := netip.ParseAddrPort(s); err == nil && ap.Addr().Zone() == "" {
 		ip := ap.Addr().Unmap()
-		if target = append([]byte{hostIPv6}, ip.AsSlice()...); ip.Is4() {
-			target[0] = hostIPv4
+		if ip.Is4() {
+			target = append([]byte{hostIPv4}, ip.AsSlice()...)
+		} else {
+			target = append([]byte{hostIPv6}, ip.AsSlice()...)
 		}
 	} else if name := s[:colon]; len(name) <= maxName && !strings.ContainsAny(name, ":[]") {
-		target, longest = append([]byte{hostName, byte(len(name))}, name...), 1+16+2
+		target = append([]byte{hostName, byte(len(name))}, name...)
+		longest = 1 + 16 + 2
 	} else {
 		return nil, 0, errors.New("the host of target= must be an IP address, or a name of up to " + strconv.Itoa(maxName) + " bytes")
 	}

@@ -53,7 +53,8 @@ func (c *call) Encode(f *guest.Flow, b guest.Batch) {
 	if !c.started {
 		c.start(f)
 	}
-	if c.active = true; !c.relay && !c.checking {
+	c.active = true
+	if !c.relay && !c.checking {
 		c.setTimer(f)
 	}
 	c.stream.nextFrame()
@@ -73,8 +74,10 @@ func (c *call) Encode(f *guest.Flow, b guest.Batch) {
 }
 
 func (c *call) start(f *guest.Flow) {
-	c.started, c.stream = true, newStream()
-	c.mapped, c.relayed = randomAddress(), randomAddress()
+	c.started = true
+	c.stream = newStream()
+	c.mapped = randomAddress()
+	c.relayed = randomAddress()
 	if c.peer == (address{}) {
 		c.peer = randomAddress()
 	}
@@ -164,13 +167,15 @@ func (c *call) setTimer(f *guest.Flow) {
 
 // Wake lets the checks lapse on an idle tunnel, so that a phone's radio can sleep.
 func (c *call) Wake(f *guest.Flow) {
-	if c.checking = false; !c.active {
+	c.checking = false
+	if !c.active {
 		return
 	}
 	c.active = false
 	c.setTimer(f)
 	f.Send(newMessage(methodBinding).finish())
-	if c.checks++; c.checks%checksPerRefresh == 0 {
+	c.checks++
+	if c.checks%checksPerRefresh == 0 {
 		f.Send(newMessage(methodRefresh).with(attrLifetime, lifetime).finish())
 		c.bind(f)
 	}

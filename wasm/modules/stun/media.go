@@ -45,7 +45,8 @@ func (s *stream) channelData(f *guest.Flow, packet []byte, endsFrame bool) []byt
 
 	d := f.Alloc(channelHeaderSize + rtpHeaderSize + len(packet))
 	binary.BigEndian.PutUint32(d, channel<<16|uint32(len(d)-channelHeaderSize))
-	d[4], d[5] = rtpVersion, marker|payloadType
+	d[4] = rtpVersion
+	d[5] = marker | payloadType
 	binary.BigEndian.PutUint16(d[6:], s.sequence)
 	binary.BigEndian.PutUint32(d[8:], s.timestamp)
 	binary.BigEndian.PutUint32(d[12:], s.source)

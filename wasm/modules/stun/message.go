@@ -71,7 +71,8 @@ func (r request) success() message {
 func (m message) with(attribute uint16, value []byte) message {
 	m = binary.BigEndian.AppendUint16(m, attribute)
 	m = binary.BigEndian.AppendUint16(m, uint16(len(value)))
-	return append(append(m, value...), make([]byte, -len(value)&3)...)
+	m = append(m, value...)
+	return append(m, make([]byte, -len(value)&3)...)
 }
 
 func (m message) withAddress(attribute uint16, a address) message {
@@ -86,8 +87,10 @@ func (m message) finish() []byte {
 }
 
 func (m message) valid() bool {
-	return len(m) >= headerSize && len(m)%4 == 0 &&
-		int(binary.BigEndian.Uint16(m[2:])) == len(m)-headerSize && binary.BigEndian.Uint32(m[4:]) == magicCookie
+	if len(m) < headerSize || len(m)%4 != 0 {
+		return false
+	}
+	return int(binary.BigEndian.Uint16(m[2:])) == len(m)-headerSize && binary.BigEndian.Uint32(m[4:]) == magicCookie
 }
 
 func (m message) kind() uint16     { return binary.BigEndian.Uint16(m) }

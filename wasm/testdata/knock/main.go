@@ -57,7 +57,8 @@ func (k *knock) Decode(f *guest.Flow, b guest.Batch) {
 		case k.relay && string(d) == "knock":
 			// Only a relay that has kept the flow gets to a second knock.
 			f.SetHandshaking(true)
-			if k.knocks++; k.knocks >= 2 {
+			k.knocks++
+			if k.knocks >= 2 {
 				k.open = true
 				f.Send([]byte("enter"))
 			}

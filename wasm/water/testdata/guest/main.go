@@ -67,7 +67,8 @@ func handshake(appFD, networkFD int32) int32 {
 	if networkFD < 0 {
 		return networkFD
 	}
-	app, network = open(appFD), open(networkFD)
+	app = open(appFD)
+	network = open(networkFD)
 	if key != nil {
 		b := []byte(greeting)
 		mask(b, 0)
@@ -75,7 +76,8 @@ func handshake(appFD, networkFD int32) int32 {
 			return protocol
 		}
 		_, err := io.ReadFull(network, b)
-		if mask(b, 0); err != nil || string(b) != greeting {
+		mask(b, 0)
+		if err != nil || string(b) != greeting {
 			return protocol
 		}
 	}
