@@ -64,7 +64,7 @@ func (r *Relay) newClient(share *pace) *client {
 // WireGuard has not answered.
 func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 	waiting := r.unanswered.Len()
-	room := !r.starved && len(r.clients) < r.maxClients && waiting <= r.maxClients/4
+	room := !r.noDescriptors && len(r.clients) < r.maxClients && waiting <= r.maxClients/4
 	crowded := waiting > crowdedAbove || (waiting > 0 && !room)
 	if share != nil && crowded {
 		now := time.Now()
@@ -74,7 +74,7 @@ func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 		defer share.charge(now)
 	}
 	if room {
-		if upstream, err := r.dial(); !r.starved {
+		if upstream, err := r.dial(); !r.noDescriptors {
 			return upstream, err
 		}
 	}
@@ -90,8 +90,8 @@ func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 func (r *Relay) dial() (transport.ObfuscatedTransport, error) {
 	spare := bypass.Func(func(fd uintptr) error { return descriptors.Check(fd, descriptors.Reserve) })
 	upstream, err := r.wireguard.Connect(context.Background(), bypass.Join(spare, ownSource(r.wireguard.Address)))
-	r.starved = descriptors.Exhausted(err)
-	if r.starved {
+	r.noDescriptors = descriptors.Exhausted(err)
+	if r.noDescriptors {
 		r.stats.NoDescriptor++
 		r.warn(descriptors.Advice, err)
 	}

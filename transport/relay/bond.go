@@ -8,12 +8,13 @@ import (
 	"github.com/wgmux/wgmux/internal/session/control"
 )
 
-// steer takes a join that has echoed its path's challenge, and so may say
+// routeDownlink takes a join that has echoed its path's challenge, and so may say
 // where the session's data goes.
-func (r *Relay) steer(c *client, f *flow, m control.Message) {
+func (r *Relay) routeDownlink(c *client, f *flow, m control.Message) {
 	s := c.session
 	// A path that a NAT has moved comes back as a new flow with the same ID.
-	if i := slices.IndexFunc(c.flows, func(old *flow) bool { return old != f && old.path.proven && old.path.id == m.Path }); i >= 0 {
+	replaced := func(old *flow) bool { return old != f && old.path.proven && old.path.id == m.Path }
+	if i := slices.IndexFunc(c.flows, replaced); i >= 0 {
 		if m.Seq < s.moved {
 			return
 		}
@@ -40,7 +41,7 @@ func (r *Relay) steer(c *client, f *flow, m control.Message) {
 }
 
 func (r *Relay) setDownlink(c *client, f *flow) {
-	if c.downlink.Swap(f) != f {
+	if old := c.downlink.Swap(f); old != f {
 		f.index.clear() // so that its next data claims the index
 		r.logClient("client chose a path", c)
 	}
@@ -68,8 +69,8 @@ func (f *flow) leaveBond() {
 	}
 }
 
-// disband ends c's bond. New challenges tell the client to start its paths afresh.
-func (c *client) disband() {
+// endBond ends c's bond. New challenges tell the client to start its paths afresh.
+func (c *client) endBond() {
 	for _, f := range c.flows {
 		if f.member.Load() != nil {
 			f.leaveBond()
@@ -81,7 +82,7 @@ func (c *client) disband() {
 
 func (f *flow) takeReport(m control.Message) {
 	if p := f.member.Load(); p != nil {
-		f.touch()
+		f.markActive()
 		p.TakeReport(m)
 		p.Receive(nil)
 	}

@@ -79,8 +79,9 @@ func (r *Relay) downlink(c *client, p []byte) {
 		return
 	}
 	// A cookie reply admits nobody: a busy WireGuard sends one to a replay too.
-	admitted := kind != wire.Cookie && r.markAnswered(c)
+	admitted := kind != wire.Cookie && !c.answered()
 	if admitted {
+		r.markAnswered(c)
 		r.logClient("client connected", c)
 	}
 	switch kind {
@@ -112,21 +113,18 @@ func (r *Relay) downlink(c *client, p []byte) {
 	}
 }
 
-// markAnswered reports whether that is news.
-func (r *Relay) markAnswered(c *client) bool {
-	if c.answered() {
-		return false
+func (r *Relay) markAnswered(c *client) {
+	if !c.answered() {
+		r.unanswered.Remove(c.waiting)
+		c.waiting = nil
 	}
-	r.unanswered.Remove(c.waiting)
-	c.waiting = nil
-	return true
 }
 
 func (c *client) answered() bool { return c.waiting == nil }
 
 // send closes a broken socket, so that listenToWireGuard drops the client.
 func (c *client) send(packets ...[]byte) {
-	if c.upstream.Send(packets) != nil {
+	if err := c.upstream.Send(packets); err != nil {
 		c.upstream.Close()
 	}
 }
@@ -152,7 +150,7 @@ func (r *Relay) drop(c *client) {
 	if s := c.session; s != nil {
 		delete(r.sessions, s.id)
 		for _, index := range s.indices {
-			r.disown(c, index)
+			r.releaseIndex(c, index)
 		}
 	}
 }

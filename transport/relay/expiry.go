@@ -44,8 +44,8 @@ func (r *Relay) expire(c *client) {
 			r.closeFlow(f)
 		}
 	}
-	hopeless := !c.answered() && (c.idle >= briefSweeps || c.age > unansweredSweeps)
-	if c.idle >= idleSweeps || hopeless {
+	neverAnswered := !c.answered() && (c.idle >= briefSweeps || c.age > unansweredSweeps)
+	if c.idle >= idleSweeps || neverAnswered {
 		r.drop(c)
 	}
 }

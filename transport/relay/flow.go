@@ -66,12 +66,12 @@ func (f *flow) forward(packets [][]byte) bool {
 	if c == nil || !f.index.covers(packets) {
 		return false
 	}
-	f.touch()
+	f.markActive()
 	f.toWireGuard(c, packets...)
 	return true
 }
 
-func (f *flow) touch() {
+func (f *flow) markActive() {
 	if !f.active.Load() {
 		f.active.Store(true)
 	}
@@ -145,12 +145,12 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		c.attach(f)
 		c.downlink.Store(f)
 	}
-	f.touch()
+	f.markActive()
 	switch {
 	case kind == wire.Data:
 		f.index.set(wire.Receiver(p))
 		if c.session != nil && c.answered() && c.downlink.Load() == f {
-			r.own(c, wire.Receiver(p))
+			r.claimIndex(c, wire.Receiver(p))
 		}
 		f.toWireGuard(c, p)
 		return

@@ -76,7 +76,7 @@ type Relay struct {
 	sweeper    *time.Timer // nil while there is no client
 	warned     map[string]time.Time
 
-	starved                   bool // the last socket found no descriptor
+	noDescriptors             bool // the last socket found no descriptor
 	dataShare, initiatorShare pace
 }
 

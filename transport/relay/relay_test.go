@@ -60,7 +60,8 @@ func (e *end) say(packets ...[]byte) {
 func (e *end) take() (got [][]byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	got, e.got = e.got, nil
+	got = e.got
+	e.got = nil
 	return got
 }
 
@@ -91,7 +92,8 @@ func (b *bench) restart() {
 	if b.relay != nil {
 		b.relay.Close()
 	}
-	r, l := relay.New(b.back.Candidate(""), b.options), b.front.Listen()
+	r := relay.New(b.back.Candidate(""), b.options)
+	l := b.front.Listen()
 	go func() { _ = r.Serve(l) }()
 	b.relay = r
 }
@@ -151,7 +153,8 @@ func (b *bench) connect() (client, socket *end, joins [][]byte) {
 	socket.take()
 	socket.say(transporttest.Response(serverIndex, clientIndex, transport.Key{}))
 	joins = append(joins, b.join(nil, b.expectAck(client).Challenge))
-	if client.say(joins[1]); !b.expectAck(client).Downlink {
+	client.say(joins[1])
+	if !b.expectAck(client).Downlink {
 		b.t.Fatal("the echo did not bring the downlink")
 	}
 	return client, socket, joins
@@ -184,7 +187,9 @@ func TestJunkGetsNoStateAndNoAnswer(t *testing.T) {
 
 func TestIdleClientsExpire(t *testing.T) {
 	run(t, relay.Options{}, func(b *bench) {
-		answered, unanswered, persistent := b.dial(), b.dial(), b.dial()
+		answered := b.dial()
+		unanswered := b.dial()
+		persistent := b.dial()
 		data := transporttest.Data(serverIndex, 1, 64)
 		answered.say(data)
 		b.expectDownlink(b.socket(1), answered)
@@ -234,14 +239,19 @@ func TestStrangersCannotCrowdClientsOut(t *testing.T) {
 
 func TestRacedInitiationIsForwardedOnceAndAnsweredEverywhere(t *testing.T) {
 	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
-		initiation, response := transporttest.Initiation(clientIndex, serverKey), transporttest.Response(serverIndex, clientIndex, transport.Key{})
-		early, other, late, bystander := b.dial(), b.dial(), b.dial(), b.dial()
+		initiation := transporttest.Initiation(clientIndex, serverKey)
+		response := transporttest.Response(serverIndex, clientIndex, transport.Key{})
+		early := b.dial()
+		other := b.dial()
+		late := b.dial()
+		bystander := b.dial()
 		for _, e := range []*end{early, other} {
 			e.say(b.join(initiation, control.Challenge{}))
 			b.expect(e) // WireGuard has not vouched for it
 		}
 		bystander.say(b.join(nil, control.Challenge{}))
-		socket, cookie := b.socket(1), transporttest.Cookie(clientIndex)
+		socket := b.socket(1)
+		cookie := transporttest.Cookie(clientIndex)
 		socket.say(cookie)
 		b.expect(early, cookie)
 		b.expect(other, cookie)
@@ -263,7 +273,8 @@ func TestOnlyAnEchoMovesTheDownlink(t *testing.T) {
 		old.say(b.join(nil, control.Challenge{}))
 		oldChallenge := b.expectAck(old).Challenge
 
-		moved, data := b.dial(), transporttest.Data(serverIndex, 1, 64)
+		moved := b.dial()
+		data := transporttest.Data(serverIndex, 1, 64)
 		moved.say(data) // as after a NAT's rebinding
 		b.expect(b.socket(1), data)
 		b.expectDownlink(socket, old)
@@ -315,7 +326,8 @@ func TestReplaysMeetSilence(t *testing.T) {
 
 func TestSessionTakesOverTheSocketThatWireGuardRoamedTo(t *testing.T) {
 	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
-		spare, client := b.dial(), b.dial()
+		spare := b.dial()
+		client := b.dial()
 		spare.say(b.join(nil, control.Challenge{}))
 		client.say(transporttest.Data(serverIndex, 1, 64))
 		socket := b.socket(1)

@@ -20,11 +20,13 @@ func TestRevokingASecretEndsItsSessionsAndNoOthers(t *testing.T) {
 		b.relay.Update(relay.Options{ServerKey: serverKey, Secrets: []transport.Secret{newer, secret}})
 		b.expectDownlink(oldSocket, old)
 
-		newBox, client := control.ClientBox(newer), b.dial()
+		newBox := control.ClientBox(newer)
+		client := b.dial()
 		join := control.Message{Kind: control.Join, Seq: 100}
 		client.say(newBox.Seal(join, 300)) // the other secret's session
 		b.expect(client)
-		join.Session[0], join.Handshake = 1, transporttest.Initiation(7, serverKey)
+		join.Session[0] = 1
+		join.Handshake = transporttest.Initiation(7, serverKey)
 		client.say(newBox.Seal(join, 300))
 		socket := b.socket(2)
 		socket.say(transporttest.Response(8, 7, transport.Key{}))
@@ -32,7 +34,9 @@ func TestRevokingASecretEndsItsSessionsAndNoOthers(t *testing.T) {
 		if !ok || b.relay.Sessions(secret) != 1 || b.relay.Sessions(newer) != 1 {
 			t.Fatalf("ack %+v; %+v", ack, b.relay.Stats())
 		}
-		join.Seq, join.Handshake, join.Challenge = 101, nil, ack.Challenge
+		join.Seq = 101
+		join.Handshake = nil
+		join.Challenge = ack.Challenge
 		client.say(newBox.Seal(join, 300))
 		client.take()
 
@@ -72,7 +76,10 @@ func TestCountersTellFaultsApart(t *testing.T) {
 				b.socket(1).say(c.answer)
 			}
 			got := b.relay.Stats()
-			if got.Clients, got.Unanswered, got.Sessions = 0, 0, 0; got != c.want {
+			got.Clients = 0
+			got.Unanswered = 0
+			got.Sessions = 0
+			if got != c.want {
 				t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 			}
 		})
@@ -108,7 +115,7 @@ func TestClientsAreLoggedOnlyOnRequest(t *testing.T) {
 			b.connect()
 			b.dial().say(transporttest.Data(9, 1, 64)) // never answered
 		})
-		if got := strings.Count(log.String(), "address="); wanted && got != 3 || !wanted && log.Len() > 0 {
+		if got := strings.Count(log.String(), "address="); (wanted && got != 3) || (!wanted && log.Len() > 0) {
 			t.Errorf("LogClients: %v, and the log is:\n%s", wanted, &log)
 		}
 	}

@@ -77,7 +77,7 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	if c == nil {
 		return
 	}
-	f.touch()
+	f.markActive()
 	f.secret.Store(sealedBy)
 	c.setKey(m.ClientKey)
 	if f.path.seq == 0 || f.path.id != m.Path { // a new socket can get an old one's address
@@ -89,7 +89,7 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	f.path.seq = m.Seq
 	f.path.size = size
 	if m.Challenge == f.path.challenge {
-		r.steer(c, f, m)
+		r.routeDownlink(c, f, m)
 	}
 	var response []byte
 	if m.Handshake != nil {
@@ -126,7 +126,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 		if c == nil || !c.answered() {
 			s.admit()
 		}
-		r.transplant(s, c, own)
+		r.moveSession(s, c, own)
 		f.index.clear() // so that its next data claims the index
 		return own
 	case own != nil:
@@ -151,13 +151,13 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 	return c
 }
 
-// transplant moves s from one socket, if it has one, to another.
-func (r *Relay) transplant(s *session, from, to *client) {
+// moveSession moves s from one socket, if it has one, to another.
+func (r *Relay) moveSession(s *session, from, to *client) {
 	if from != nil {
 		if from.answered() {
 			to.downlink.Store(from.downlink.Load())
 		}
-		from.disband()
+		from.endBond()
 		flows := from.flows
 		from.flows = nil
 		r.drop(from)
@@ -213,7 +213,7 @@ func (r *Relay) answerInitiation(c *client, kind wire.Kind, p []byte) bool {
 	}
 	if kind == wire.Response {
 		s.response = bytes.Clone(p)
-		r.own(c, wire.Sender(p))
+		r.claimIndex(c, wire.Sender(p))
 	}
 	for _, f := range c.flows {
 		switch {
@@ -249,15 +249,15 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	}, size))
 }
 
-// own sends data for one of the server's indices through c, wherever it comes from.
-func (r *Relay) own(c *client, index uint32) {
+// claimIndex sends data for one of the server's indices through c, wherever it comes from.
+func (r *Relay) claimIndex(c *client, index uint32) {
 	if old, evicted := c.session.indices.Add(index); evicted {
-		r.disown(c, old)
+		r.releaseIndex(c, old)
 	}
 	r.owners[index] = c
 }
 
-func (r *Relay) disown(c *client, index uint32) {
+func (r *Relay) releaseIndex(c *client, index uint32) {
 	if r.owners[index] == c {
 		delete(r.owners, index)
 	}

@@ -92,7 +92,9 @@ func TestFiftyClientsShareAPort(t *testing.T) {
 
 // Version 1 needs the client's key, which this flow's relay never saw a handshake for.
 func TestLWO1Resumes(t *testing.T) {
-	serverID, id, other := wgstack.NewIdentity(1), wgstack.NewIdentity(2), wgstack.NewIdentity(3)
+	serverID := wgstack.NewIdentity(1)
+	id := wgstack.NewIdentity(2)
+	other := wgstack.NewIdentity(3)
 	for name, c := range map[string]struct {
 		options relay.Options
 		secret  transport.Secret

@@ -122,9 +122,11 @@ func TestAPathSharesItsLinkWithARival(t *testing.T) {
 // A queue that never drains would pass for a longer route, and so grow for ever.
 func TestQueuesStayShortForMinutes(t *testing.T) {
 	s := newSim(0, control.Aggregate, linksOf(20*ms, 4, 4)...)
-	flow, l := s.tunnelled(), s.links[0]
+	flow := s.tunnelled()
+	l := s.links[0]
 	s.run(6 * rttMemory)
-	l.out.queued, l.out.packets = 0, 0
+	l.out.queued = 0
+	l.out.packets = 0
 	atLeast(t, "at the end", flow.measure(rttMemory), s.goodput(), 0.95)
 	if wait := l.out.queued / time.Duration(l.out.packets); wait > 25*ms {
 		t.Errorf("packets waited %v on average", wait)
@@ -134,7 +136,8 @@ func TestQueuesStayShortForMinutes(t *testing.T) {
 func TestAFloodLeavesARivalItsShare(t *testing.T) {
 	seeds(t, "", func(t *testing.T, seed uint64) {
 		s := newSim(seed, control.Aggregate, linksOf(20*ms, 8, 2)...)
-		rival, shared := s.direct(s.links[0]), s.links[0]
+		rival := s.direct(s.links[0])
+		shared := s.links[0]
 		s.stream(ms/2, 20*time.Second)
 		got := rival.rate(15 * time.Second)
 		atLeast(t, "the rival", got, shared.goodput(), 0.3)

@@ -41,8 +41,8 @@ type Link struct {
 func New(mode control.Mode, deliver func(packets [][]byte)) *Bond {
 	b := &Bond{start: time.Now(), deliver: deliver, end: newEnd(mode, control.NewRandom())}
 	b.pacer.ring = func() {
-		b.enter()
-		defer b.leave()
+		b.lock()
+		defer b.advanceAndUnlock()
 		b.pacer.at = 0
 	}
 	b.releaser.ring = func() { b.receive(nil, nil) }
@@ -51,8 +51,8 @@ func New(mode control.Mode, deliver func(packets [][]byte)) *Bond {
 
 // Add adds a path.
 func (b *Bond) Add(link Link) *Path {
-	b.enter()
-	defer b.leave()
+	b.lock()
+	defer b.advanceAndUnlock()
 	p := b.end.add(link)
 	p.bond = b
 	return p
@@ -60,16 +60,16 @@ func (b *Bond) Add(link Link) *Path {
 
 // Remove takes p out. Once no path is left, the Bond's timers run out.
 func (p *Path) Remove() {
-	p.bond.enter()
-	defer p.bond.leave()
+	p.bond.lock()
+	defer p.bond.advanceAndUnlock()
 	p.bond.end.remove(p)
 }
 
 // Send takes data packets from WireGuard, and keeps no reference to them. It
 // reports false if there is no path.
 func (b *Bond) Send(packets [][]byte) bool {
-	b.enter()
-	defer b.leave()
+	b.lock()
+	defer b.advanceAndUnlock()
 	return b.end.send(packets)
 }
 
@@ -80,12 +80,12 @@ func (p *Path) Receive(packets [][]byte) { p.bond.receive(p, packets) }
 func (b *Bond) receive(p *Path, packets [][]byte) {
 	b.delivering.Lock()
 	defer b.delivering.Unlock()
-	b.enter()
+	b.lock()
 	if p == nil {
 		b.releaser.at = 0
 	}
 	ready := b.end.receive(p, packets)
-	b.leave()
+	b.advanceAndUnlock()
 	if len(ready) > 0 {
 		b.deliver(ready)
 	}
@@ -93,8 +93,8 @@ func (b *Bond) receive(p *Path, packets [][]byte) {
 
 // TakeReport takes a report that p has brought.
 func (p *Path) TakeReport(m control.Message) {
-	p.bond.enter()
-	defer p.bond.leave()
+	p.bond.lock()
+	defer p.bond.advanceAndUnlock()
 	p.bond.end.takeReport(p, m)
 }
 
@@ -108,12 +108,14 @@ func (p *Path) Status() Status {
 // clock is never zero, which stands for "never".
 func (b *Bond) clock() time.Duration { return time.Since(b.start) + epoch }
 
-func (b *Bond) enter() {
+// lock also brings the end's clock up to date.
+func (b *Bond) lock() {
 	b.mu.Lock()
 	b.end.now = b.clock()
 }
 
-func (b *Bond) leave() {
+// advanceAndUnlock does what has become due, and sets the timers for the rest.
+func (b *Bond) advanceAndUnlock() {
 	defer b.mu.Unlock()
 	e := &b.end
 	e.advance()

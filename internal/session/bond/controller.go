@@ -124,7 +124,8 @@ func (c *controller) update(now time.Duration, s sample) {
 	case queue < target/4:
 		growth = max(growth, 0.25)
 	}
-	if growth < 0 || s.peak > c.window*7/10 || (c.starting && s.peak > c.window/2) {
+	windowUsed := s.peak > c.window*7/10 || (c.starting && s.peak > c.window/2)
+	if growth < 0 || windowUsed {
 		c.window += int(max(growth, -0.5) * float64(min(s.bytes, c.window)))
 	}
 	if queue > goal && c.competing == 0 {

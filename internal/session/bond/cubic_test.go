@@ -51,7 +51,11 @@ func (s *sim) direct(l *simLink) *cubic {
 }
 
 func (c *cubic) start(s *sim) *cubic {
-	c.sim, c.window, c.threshold, c.flying, c.progress = s, 10, math.Inf(1), map[uint64]bool{}, s.now
+	c.sim = s
+	c.window = 10
+	c.threshold = math.Inf(1)
+	c.flying = map[uint64]bool{}
+	c.progress = s.now
 	s.at(s.now, c.watch)
 	return c
 }
@@ -61,7 +65,9 @@ func (c *cubic) watch() {
 	if c.sim.now-c.progress > 400*ms {
 		c.backOff()
 		clear(c.flying)
-		c.window, c.oldest, c.progress = 1, c.next, c.sim.now
+		c.window = 1
+		c.oldest = c.next
+		c.progress = c.sim.now
 	}
 	c.fill()
 	c.sim.at(c.sim.now+50*ms, c.watch)
@@ -76,12 +82,17 @@ func (c *cubic) fill() {
 }
 
 func (c *cubic) backOff() {
-	c.top, c.window = c.window, max(0.7*c.window, 2)
-	c.threshold, c.reno, c.epoch, c.recovery = c.window, c.window, c.sim.now, c.next
+	c.top = c.window
+	c.window = max(0.7*c.window, 2)
+	c.threshold = c.window
+	c.reno = c.window
+	c.epoch = c.sim.now
+	c.recovery = c.next
 }
 
 func (c *cubic) arrive(n uint64) (ack uint64) {
-	c.arrivals, c.numbers = append(c.arrivals, c.sim.now), append(c.numbers, n)
+	c.arrivals = append(c.arrivals, c.sim.now)
+	c.numbers = append(c.numbers, n)
 	return uint64(len(c.numbers))
 }
 

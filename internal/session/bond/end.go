@@ -77,8 +77,10 @@ func (e *end) remove(p *Path) {
 func (e *end) advance() {
 	e.wake = 0
 	for _, p := range e.paths {
-		if !p.stalled && p.pending.len() > 0 && e.due(p.overdue()) {
-			p.stalled = true
+		if !p.stalled && p.pending.len() > 0 {
+			at := p.stallsAt()
+			p.stalled = at <= e.now
+			e.wakeAt(at)
 		}
 		if p.stalled {
 			e.reassign(p)
@@ -87,19 +89,29 @@ func (e *end) advance() {
 	e.review()
 	e.announce()
 	for _, p := range e.paths {
-		e.pump(p)
-		if e.reportDue(p) {
+		e.sendQueued(p)
+		switch at := e.reportAt(p); {
+		case at > e.now:
+			e.wakeAt(at)
+		case at != 0:
 			e.report(p, e.nextOn(p))
 		}
 	}
 }
 
-// due reports whether t has come, and otherwise asks to be woken then.
-func (e *end) due(t time.Duration) bool {
-	if t > e.now && (e.wake == 0 || t < e.wake) {
-		e.wake = t
+// wakeAt asks for advance to run at t, unless that has passed.
+func (e *end) wakeAt(t time.Duration) {
+	if t > e.now {
+		e.wake = earlier(e.wake, t)
 	}
-	return t <= e.now
+}
+
+// earlier returns the earlier of two times, of which a may be zero for never.
+func earlier(a, b time.Duration) time.Duration {
+	if a == 0 {
+		return b
+	}
+	return min(a, b)
 }
 
 func position(data []byte) control.Position {

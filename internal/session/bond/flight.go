@@ -39,15 +39,16 @@ type sent struct {
 
 func (f *flight) noteSent(now time.Duration, at control.Position, size int) {
 	if f.pending.len() == maxPending {
-		f.inFlight -= f.pending.pop().size
+		oldest := f.pending.pop()
+		f.inFlight -= oldest.size
 	}
 	f.pending.push(sent{at, now, size})
 	f.inFlight += size
 	f.peak = max(f.peak, f.inFlight)
 }
 
-// overdue is when the oldest pending packet should have been reported.
-func (p *Path) overdue() time.Duration {
+// stallsAt is when the oldest pending packet should have been reported.
+func (p *Path) stallsAt() time.Duration {
 	since := max(p.pending.first().at, p.confirmed-p.rtt)
 	if p.rtt == 0 {
 		return since + firstPatience

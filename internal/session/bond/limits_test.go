@@ -30,7 +30,8 @@ func TestAnOldPacketIsNoMeasureOfItsPath(t *testing.T) {
 // With GOARCH=386 this shows that nothing overflows.
 func TestOneReportCanSettleAWholeFlight(t *testing.T) {
 	b := newBench(t)
-	p, newest := b.paths[0], control.Position{}
+	p := b.paths[0]
+	newest := control.Position{}
 	for newest.Counter < maxPending {
 		newest = after(newest)
 		p.noteSent(b.now, newest, fullPacket)

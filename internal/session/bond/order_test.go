@@ -109,7 +109,8 @@ func TestWhatIsHeldIsBounded(t *testing.T) {
 	out := 0
 	for i := range uint64(20000) {
 		p := append(packet(1+i%(windowSize-1)), bytes.Repeat([]byte{byte(i / windowSize)}, 9000)...)
-		if out += len(b.receive(b.paths[0], [][]byte{p})); b.order.bytes > maxHeld {
+		out += len(b.receive(b.paths[0], [][]byte{p}))
+		if b.order.bytes > maxHeld {
 			t.Fatalf("%d bytes are held", b.order.bytes)
 		}
 	}
@@ -130,7 +131,11 @@ func TestAReplayedReportIsIgnored(t *testing.T) {
 func (s *sim) stream(interval, d time.Duration) (got []uint64, silence time.Duration) {
 	last := s.now
 	s.near.deliver = func(uint64) {}
-	s.far.deliver = func(n uint64) { got, silence, last = append(got, n), max(silence, s.now-last), s.now }
+	s.far.deliver = func(n uint64) {
+		got = append(got, n)
+		silence = max(silence, s.now-last)
+		last = s.now
+	}
 	for n := range uint64(d / interval) {
 		s.near.write(n, fullPacket)
 		s.run(interval)

@@ -26,7 +26,7 @@ func (e *end) receive(p *Path, packets [][]byte) [][]byte {
 		if o.covers(at) {
 			p.passed = after(at)
 		}
-		if e.seen.fresh(at, packet) {
+		if fresh := e.seen.add(at, packet); fresh {
 			o.take(e.now, at, packet)
 		}
 	}
@@ -42,7 +42,8 @@ type seen struct {
 	hashes []uint64
 }
 
-func (s *seen) fresh(at control.Position, packet []byte) bool {
+// add remembers a packet, and reports whether it is new.
+func (s *seen) add(at control.Position, packet []byte) bool {
 	if s.hashes == nil {
 		s.seed = maphash.MakeSeed()
 		s.hashes = make([]uint64, windowSize)

@@ -65,11 +65,19 @@ func (e *end) announce() {
 	}
 }
 
-func (e *end) reportDue(p *Path) bool {
-	return (p.unreported >= eagerBytes && e.due(p.lastReport+eagerReport-p.slack)) ||
-		(p.unreported > 0 && e.due(p.since+lazyReport-p.slack)) ||
-		(len(e.inUse) > 1 && p.inUse(e.now) && p.queue.len() == 0 && p.told != e.next &&
-			e.due(max(p.lastReport, p.lastData)+markInterval-p.slack))
+// reportAt returns when p's next report is due, or zero if it has nothing to say.
+func (e *end) reportAt(p *Path) (at time.Duration) {
+	if p.unreported > 0 {
+		at = p.since + lazyReport - p.slack
+	}
+	if p.unreported >= eagerBytes {
+		at = earlier(at, p.lastReport+eagerReport-p.slack)
+	}
+	awaited := len(e.inUse) > 1 && p.inUse(e.now)
+	if awaited && p.queue.len() == 0 && p.told != e.next {
+		at = earlier(at, max(p.lastReport, p.lastData)+markInterval-p.slack)
+	}
+	return at
 }
 
 // nextOn returns the lowest position that p may yet send.
@@ -93,7 +101,8 @@ func (e *end) report(p *Path, next control.Position) {
 	p.lastReport = e.now
 	p.unreported = 0
 	p.slack = time.Duration(e.random.Int64N(int64(eagerReport / 4)))
-	if p.link.Send([][]byte{p.link.Box.Seal(m, 128+e.random.IntN(48))}) != nil {
+	sealed := p.link.Box.Seal(m, 128+e.random.IntN(48))
+	if err := p.link.Send([][]byte{sealed}); err != nil {
 		p.stalled = true
 	}
 }
@@ -111,7 +120,9 @@ func (e *end) hold() time.Duration {
 
 func (e *end) takeReport(p *Path, m control.Message) {
 	// The challenge ties a report to this path's life, and so to its numbering.
-	if h := &p.link.Header; p.removed || m.Session != h.Session || m.Path != h.Path || m.Challenge != h.Challenge || m.Seq <= p.seq {
+	h := &p.link.Header
+	forThisPath := m.Session == h.Session && m.Path == h.Path && m.Challenge == h.Challenge
+	if p.removed || !forThisPath || m.Seq <= p.seq {
 		return
 	}
 	g := m.Progress

@@ -129,9 +129,13 @@ func (e *end) reassign(p *Path) {
 	}
 }
 
-// pump sends what p's window and pace allow.
-func (e *end) pump(p *Path) {
-	for p.queue.len() > 0 && p.inFlight < p.window && e.due(p.paced) {
+// sendQueued sends what p's window and pace allow.
+func (e *end) sendQueued(p *Path) {
+	for p.queue.len() > 0 && p.inFlight < p.window {
+		if p.paced > e.now {
+			e.wakeAt(p.paced)
+			break
+		}
 		b := p.queue.first()
 		e.stage(p, b)
 		p.queue.pop()
@@ -159,13 +163,16 @@ func (e *end) stage(p *Path, b *buffer) {
 	p.told = after(at)
 	p.lastData = e.now
 	p.noteSent(e.now, at, len(b.data))
-	e.due(p.overdue())
+	e.wakeAt(p.stallsAt())
 	e.batch = append(e.batch, b.data)
 	e.spent = append(e.spent, b)
 }
 
 func (e *end) flush(p *Path) {
-	if len(e.batch) > 0 && p.link.Send(e.batch) != nil {
+	if len(e.batch) == 0 {
+		return
+	}
+	if err := p.link.Send(e.batch); err != nil {
 		p.stalled = true
 	}
 	e.batch = e.batch[:0]

@@ -42,7 +42,7 @@ type events []event
 func (h events) Len() int      { return len(h) }
 func (h events) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h events) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].order < h[j].order
+	return h[i].at < h[j].at || (h[i].at == h[j].at && h[i].order < h[j].order)
 }
 func (h *events) Push(e any) { *h = append(*h, e.(event)) }
 func (h *events) Pop() any {
@@ -91,7 +91,8 @@ func (s *sim) cross(l *simLink, way *lane, size int, arrive func()) {
 	if wait > l.buffer || s.random.Float64() < l.loss {
 		return
 	}
-	way.packets, way.queued = way.packets+1, way.queued+wait
+	way.packets = way.packets + 1
+	way.queued = way.queued + wait
 	way.free = s.now + wait + time.Duration(float64(size+framing)*8/l.mbit*1000)
 	way.last = max(way.last, way.free+l.rtt/2+time.Duration(s.random.Int64N(int64(l.jitter)+50_000)))
 	s.at(way.last, arrive)

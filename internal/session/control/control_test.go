@@ -36,14 +36,16 @@ var (
 )
 
 func TestRoundTrip(t *testing.T) {
-	client, relay := ClientBox(secret), RelayBox(secret)
-	withInitiation, withResponse := join, ack
+	client := ClientBox(secret)
+	relay := RelayBox(secret)
+	withInitiation := join
+	withResponse := ack
 	withInitiation.Handshake = transporttest.Initiation(1, transport.Key{})
 	withResponse.Handshake = transporttest.Response(1, 2, transport.Key{})
 	for _, m := range []Message{join, ack, withInitiation, withResponse, fetch, chunk, bonded, report} {
 		for _, size := range []int{-5, 0, 500, 5000} {
 			p := client.Seal(m, size)
-			if wire.Classify(p) != wire.Control || size <= MaxSize && (len(p)%16 != 0 || len(p) > MaxSize) || len(p) < size || size > MaxSize && len(p) != size {
+			if wire.Classify(p) != wire.Control || (size <= MaxSize && (len(p)%16 != 0 || len(p) > MaxSize)) || len(p) < size || (size > MaxSize && len(p) != size) {
 				t.Errorf("asked for %d bytes, got %d of kind %d", size, len(p), wire.Classify(p))
 			}
 			if got, ok := relay.Open(p); !ok || !reflect.DeepEqual(got, m) {

@@ -11,9 +11,12 @@ import (
 // Released clients and relays send these, so never edit them. They are the
 // messages that the specification has no vector for.
 func TestMessagesOfTheFirstRelease(t *testing.T) {
-	initiation, response, short := join, ack, chunk
+	initiation := join
+	response := ack
+	short := chunk
 	initiation.Handshake = append([]byte{1, 0, 0, 0}, counting(0, 144)...)
-	response.Handshake, response.Digest = append([]byte{2, 0, 0, 0}, counting(0, 88)...), [32]byte(counting(1, 32))
+	response.Handshake = append([]byte{2, 0, 0, 0}, counting(0, 88)...)
+	response.Digest = [32]byte(counting(1, 32))
 	short.Data = counting(0, 20)
 	for name, c := range map[string]struct {
 		box  *Box

@@ -86,16 +86,20 @@ func (m *Message) marshal() []byte {
 func (m *Message) payload() (b []byte) {
 	be := binary.BigEndian
 	if m.Kind == Fetch || m.Kind == Chunk {
-		b = be.AppendUint32(append(b, m.Digest[:]...), m.Offset)
+		b = append(b, m.Digest[:]...)
+		b = be.AppendUint32(b, m.Offset)
 		if m.Kind == Chunk {
-			b = append(be.AppendUint32(b, m.Total), m.Data...)
+			b = be.AppendUint32(b, m.Total)
+			b = append(b, m.Data...)
 		}
 		return b
 	}
 	if m.Kind == Report {
-		return m.Progress.appendTo(append(b, m.Challenge[:]...))
+		b = append(b, m.Challenge[:]...)
+		return m.Progress.appendTo(b)
 	}
-	b = append(be.AppendUint16([]byte{version}, capabilities), m.Challenge[:]...)
+	b = be.AppendUint16([]byte{version}, capabilities)
+	b = append(b, m.Challenge[:]...)
 	if m.Kind == Join {
 		b = append(b, m.ClientKey[:]...)
 	} else {
@@ -103,27 +107,39 @@ func (m *Message) payload() (b []byte) {
 		if m.Downlink {
 			flags = 1
 		}
-		b = append(append(be.AppendUint64(b, m.Acked), flags), m.Digest[:]...)
+		b = be.AppendUint64(b, m.Acked)
+		b = append(b, flags)
+		b = append(b, m.Digest[:]...)
 	}
-	return m.appendBond(append(append(b, byte(len(m.Handshake))), m.Handshake...))
+	b = append(b, byte(len(m.Handshake)))
+	b = append(b, m.Handshake...)
+	return m.appendBond(b)
 }
 
 // unmarshal ignores bytes after the fields it knows, so that a later version
 // can append some.
 func unmarshal(s cryptobyte.String) (m Message, ok bool) {
 	var p cryptobyte.String
-	if !s.ReadUint8((*uint8)(&m.Kind)) || !s.CopyBytes(m.Session[:]) || !s.ReadUint32(&m.Path) ||
-		!s.ReadUint64(&m.Seq) || !s.ReadUint16LengthPrefixed(&p) {
+	framed := s.ReadUint8((*uint8)(&m.Kind)) &&
+		s.CopyBytes(m.Session[:]) &&
+		s.ReadUint32(&m.Path) &&
+		s.ReadUint64(&m.Seq) &&
+		s.ReadUint16LengthPrefixed(&p)
+	if !framed {
 		return m, false
 	}
 	const versionAndCapabilities = 3
 	switch m.Kind {
 	case Join:
-		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.CopyBytes(m.ClientKey[:]) &&
+		ok = p.Skip(versionAndCapabilities) &&
+			p.CopyBytes(m.Challenge[:]) &&
+			p.CopyBytes(m.ClientKey[:]) &&
 			m.readHandshake(&p, wire.Initiation) && m.readBond(&p)
 	case Ack:
 		var flags uint8
-		ok = p.Skip(versionAndCapabilities) && p.CopyBytes(m.Challenge[:]) && p.ReadUint64(&m.Acked) &&
+		ok = p.Skip(versionAndCapabilities) &&
+			p.CopyBytes(m.Challenge[:]) &&
+			p.ReadUint64(&m.Acked) &&
 			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(&p, wire.Response)
 		m.Downlink = flags&1 != 0
 	case Fetch:

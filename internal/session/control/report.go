@@ -43,10 +43,14 @@ type Progress struct {
 
 func (g *Progress) appendTo(b []byte) []byte {
 	be := binary.BigEndian
-	b = be.AppendUint16(appendPaths(b, g.InUse), uint16(g.Hold.Milliseconds()))
-	b = be.AppendUint16(be.AppendUint64(be.AppendUint32(b, g.Next.Index), g.Next.Counter), g.Loss)
-	b = be.AppendUint64(be.AppendUint32(be.AppendUint32(b, g.Packets), g.Newest.Index), g.Newest.Counter)
-	return be.AppendUint32(be.AppendUint64(b, uint64(g.Arrived.Microseconds())), uint32(min(g.Waited, time.Hour).Microseconds()))
+	b = appendPaths(b, g.InUse)
+	b = be.AppendUint16(b, uint16(g.Hold.Milliseconds()))
+	b = g.Next.appendTo(b)
+	b = be.AppendUint16(b, g.Loss)
+	b = be.AppendUint32(b, g.Packets)
+	b = g.Newest.appendTo(b)
+	b = be.AppendUint64(b, uint64(g.Arrived.Microseconds()))
+	return be.AppendUint32(b, uint32(min(g.Waited, time.Hour).Microseconds()))
 }
 
 func (g *Progress) read(s *cryptobyte.String) bool {
@@ -55,12 +59,20 @@ func (g *Progress) read(s *cryptobyte.String) bool {
 		arrived uint64
 		waited  uint32
 	)
-	ok := readPaths(s, &g.InUse) && s.ReadUint16(&hold) && g.Next.read(s) && s.ReadUint16(&g.Loss) &&
+	ok := readPaths(s, &g.InUse) &&
+		s.ReadUint16(&hold) &&
+		g.Next.read(s) &&
+		s.ReadUint16(&g.Loss) &&
 		s.ReadUint32(&g.Packets) && g.Newest.read(s) && s.ReadUint64(&arrived) && s.ReadUint32(&waited)
 	g.Hold = time.Duration(hold) * time.Millisecond
 	g.Arrived = time.Duration(arrived) * time.Microsecond
 	g.Waited = time.Duration(waited) * time.Microsecond
 	return ok && arrived < 1<<52 && g.Waited <= time.Hour
+}
+
+func (p *Position) appendTo(b []byte) []byte {
+	b = binary.BigEndian.AppendUint32(b, p.Index)
+	return binary.BigEndian.AppendUint64(b, p.Counter)
 }
 
 func (p *Position) read(s *cryptobyte.String) bool {
@@ -72,11 +84,13 @@ func (m *Message) appendBond(b []byte) []byte {
 	if m.Mode == Single {
 		return b
 	}
-	return appendPaths(append(b, byte(m.Mode)), m.Members)
+	b = append(b, byte(m.Mode))
+	return appendPaths(b, m.Members)
 }
 
 func (m *Message) readBond(s *cryptobyte.String) bool {
-	if !s.ReadUint8((*uint8)(&m.Mode)) || (m.Mode != Duplicate && m.Mode != Aggregate) {
+	present := s.ReadUint8((*uint8)(&m.Mode))
+	if !present || (m.Mode != Duplicate && m.Mode != Aggregate) {
 		m.Mode = Single
 		return true
 	}
