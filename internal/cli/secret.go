@@ -1,7 +1,8 @@
 package cli
 
 import (
-	"io"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"runtime"
@@ -10,12 +11,16 @@ import (
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/transport"
 )
 
 // maxSecrets bounds what a stranger's packet costs a relay, which tries each.
 const maxSecrets = 16
+
+// maxSecretFile has room for a secret in any encoding.
+const maxSecretFile = 1 << 10
 
 func (c *commonFlags) loadSecrets(cmd *cobra.Command, env *config.Env) error {
 	if len(c.secretFiles) > 1 && cmd.Name() != "relay" {
@@ -40,14 +45,12 @@ func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
 	if _, err := transport.ParseSecret(path); err == nil {
 		return transport.Secret{}, usage.Errorf("--secret-file: give the name of a file that holds the secret, not the secret itself")
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	data, err := files.Read(path, maxSecretFile)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return transport.Secret{}, usage.Errorf(`--secret-file: %w; make one with "wg genpsk"`, err)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, 1024))
 	if err != nil {
-		return transport.Secret{}, usage.Errorf("--secret-file: %w; name a file", err)
+		return transport.Secret{}, usage.Errorf("--secret-file: %w; name a file that holds only the secret", err)
 	}
 	text, _, _ := ini.Decode(data) // PowerShell's > writes UTF-16; what is not text is no key either
 	secret, err := transport.ParseSecret(text)

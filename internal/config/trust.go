@@ -3,10 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
+
+	"github.com/wgmux/wgmux/internal/host/files"
 )
 
 // maxKeyFile has room for the longest comment that minisign writes.
@@ -18,7 +18,7 @@ func ParseTrustKey(s string) (TrustKey, error) {
 	if k, ok := decodeTrustKey(strings.TrimSpace(s)); ok {
 		return k, nil
 	}
-	text, err := readKeyFile(s)
+	text, err := files.Read(s, maxKeyFile)
 	if named, ok := errors.AsType[*fs.PathError](err); ok {
 		return TrustKey{}, fmt.Errorf(`not a minisign public key (56 characters, from "RW"), nor a file that can be read: %w`, named.Err)
 	}
@@ -26,13 +26,4 @@ func ParseTrustKey(s string) (TrustKey, error) {
 		return k, nil
 	}
 	return TrustKey{}, errors.New("the file does not hold a minisign public key; its name usually ends in .pub")
-}
-
-func readKeyFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxKeyFile))
 }

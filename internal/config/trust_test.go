@@ -27,3 +27,12 @@ func TestTrustKeyAsTextOrFile(t *testing.T) {
 		}
 	}
 }
+
+func TestTrustKeyFileIsNotCutShort(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "key")
+	padded := "RWQ" + strings.Repeat("x", 53) + strings.Repeat("\n", maxKeyFile) + "more"
+	testenv.Check(t, os.WriteFile(path, []byte(padded), 0o600))
+	if _, err := ParseTrustKey(path); err == nil || !strings.Contains(err.Error(), "larger than the limit") {
+		t.Errorf("got %v", err)
+	}
+}

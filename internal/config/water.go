@@ -6,10 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm/water"
@@ -49,11 +49,7 @@ func waterConfig(l *location) (config []byte, err error) {
 	if !l.params.Has("config") {
 		return nil, nil
 	}
-	f, err := os.Open(l.take("config"))
-	if err == nil {
-		defer f.Close()
-		config, err = io.ReadAll(io.LimitReader(f, water.MaxConfig+1)) // so that a larger one is refused
-	}
+	config, err = files.Read(l.take("config"), water.MaxConfig)
 	if err != nil {
 		// Without the path, which may be the configuration itself, given by mistake.
 		return nil, fmt.Errorf("config= must name a file that can be read: %w", errors.Unwrap(err))

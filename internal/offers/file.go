@@ -3,7 +3,6 @@ package offers
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/wgmux/wgmux/internal/host/files"
@@ -12,20 +11,13 @@ import (
 // readFile reads only a plain file, since opening a pipe would hang.
 func readFile(path string, limit int) ([]byte, error) {
 	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a plain file", path)
-	case info.Size() > int64(limit):
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", path, limit>>10)
-	}
-	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, int64(limit)))
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a plain file", path)
+	}
+	return files.Read(path, limit)
 }
 
 // writeFile replaces a file in one step, with mode 0600. It leaves one that is

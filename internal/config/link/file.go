@@ -2,7 +2,6 @@ package link
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,12 +17,7 @@ var comment = regexp.MustCompile(`#.*`)
 
 // ReadFile reads a file that holds one link, and perhaps # comments.
 func ReadFile(path string) (Link, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return Link{}, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize))
+	data, err := files.Read(path, maxFileSize)
 	if err != nil {
 		return Link{}, err
 	}

@@ -1,5 +1,5 @@
-// Package files replaces a file in one step, so that a crash leaves the
-// old content or the new.
+// Package files reads a file up to a limit, and replaces one in one step, so
+// that a crash leaves the old content or the new.
 package files
 
 import (

@@ -6,10 +6,10 @@ package ini
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"unicode"
+
+	"github.com/wgmux/wgmux/internal/host/files"
 )
 
 // maxSize is the size of the largest file, enough for some 100,000 peers.
@@ -64,12 +64,7 @@ func (p Position) Errorf(format string, args ...any) error {
 
 // ReadFile reads and parses a file.
 func ReadFile(path string) (*File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	data, err := files.Read(path, maxSize)
 	if err != nil {
 		return nil, err
 	}
