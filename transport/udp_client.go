@@ -38,35 +38,23 @@ type udpClient struct {
 	udpFlow
 	endpoint firewall.Endpoint
 	overhead int
-	answered atomic.Bool
 	failure  atomic.Pointer[error]
 }
 
 func (c *udpClient) Send(packets [][]byte) error {
-	if err := c.send(packets); err != nil && !c.survives(err) {
+	if err := c.send(packets); err != nil {
 		return c.cause(err)
 	}
 	return nil
 }
 
 func (c *udpClient) Receive(deliver func([][]byte)) error {
-	receive := func(_ udpio.Peer, datagrams [][]byte) {
-		if !c.answered.Load() {
-			c.answered.Store(true)
-		}
+	err := c.conn.Receive(func(_ udpio.Peer, datagrams [][]byte) {
+		c.conn.IgnoreICMP() // the path has worked
 		c.decode(datagrams, deliver)
-	}
-	for {
-		if err := c.conn.Receive(receive); !c.survives(err) {
-			return c.cause(err)
-		}
-	}
+	})
+	return c.cause(err)
 }
-
-// survives treats ICMP errors as TCP does (RFC 1122, 4.2.3.9): they end an
-// attempt, but not a path that has worked. They are easy to forge, and a
-// restarting relay causes some.
-func (c *udpClient) survives(err error) bool { return c.answered.Load() && udpio.Rejected(err) }
 
 // cause prefers the codec's reason to the closed socket that followed it.
 func (c *udpClient) cause(err error) error {

@@ -118,7 +118,7 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 		p.release(nil)
 		return nil, err
 	}
-	p.socket.established.Store(true)
+	p.socket.icmp.Enable()
 	stream, err := c.connect(ctx, conn)
 	if err != nil {
 		p.release(conn)

@@ -69,9 +69,9 @@ func (s *listeningSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn i
 // Such a socket takes no destination, and reports ICMP errors.
 type connectedSocket struct {
 	quietSocket
-	read        readFunc
-	gathered    writeFunc
-	established atomic.Bool
+	read     readFunc
+	gathered writeFunc
+	icmp     udpio.ICMPFilter
 }
 
 func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
@@ -80,18 +80,14 @@ func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
 	return s
 }
 
-// survives lets a rejection end a dial, but not a path that has worked: ICMP is
-// easy to forge. "Too big" is the usual answer to a probe for the path's MTU.
-func (s *connectedSocket) survives(err error) bool {
-	if err == nil {
-		return false
-	}
-	return errors.Is(err, syscall.EMSGSIZE) || (s.established.Load() && udpio.Rejected(err))
+// retryRead always skips "too big", the usual answer to a probe for the path's MTU.
+func (s *connectedSocket) retryRead(err error) bool {
+	return errors.Is(err, syscall.EMSGSIZE) || s.icmp.RetryRead(err)
 }
 
 func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
 	for {
-		if n, err := s.read(messages, flags); !s.survives(err) {
+		if n, err := s.read(messages, flags); !s.retryRead(err) {
 			return n, err
 		}
 	}
@@ -99,7 +95,7 @@ func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, er
 
 func (s *connectedSocket) ReadFrom(p []byte) (int, net.Addr, error) {
 	for {
-		if n, from, err := s.UDPConn.ReadFrom(p); !s.survives(err) {
+		if n, from, err := s.UDPConn.ReadFrom(p); !s.retryRead(err) {
 			return n, from, err
 		}
 	}
@@ -111,10 +107,10 @@ func (s *connectedSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn i
 
 func (s *connectedSocket) write(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err error) {
 	n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
-	if s.established.Load() && udpio.Rejected(err) { // about an earlier packet
+	if s.icmp.RetryWrite(err) {
 		n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
 	}
-	if s.survives(err) {
+	if s.onlyLost(err) {
 		return len(p), len(oob), nil
 	}
 	return n, oobn, err
@@ -122,8 +118,19 @@ func (s *connectedSocket) write(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err
 
 func (s *connectedSocket) WriteTo(p []byte, _ net.Addr) (int, error) {
 	n, err := s.Write(p)
-	if s.survives(err) {
+	if s.icmp.RetryWrite(err) {
+		n, err = s.Write(p)
+	}
+	if s.onlyLost(err) {
 		return len(p), nil
 	}
 	return n, err
+}
+
+// onlyLost reports whether a write's last error costs its packet, and not the path.
+func (s *connectedSocket) onlyLost(err error) bool {
+	if errors.Is(err, syscall.EMSGSIZE) {
+		return true
+	}
+	return s.icmp.RetryWrite(err) && !udpio.NoRoute(s.UDPConn, err)
 }

@@ -10,6 +10,7 @@ import (
 
 	quicgo "github.com/quic-go/quic-go"
 
+	"github.com/wgmux/wgmux/internal/testkit/echotest"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
@@ -38,4 +39,30 @@ func TestNothingIsPrinted(t *testing.T) {
 	if out, err := child.CombinedOutput(); err != nil || strings.Contains(string(out), "quic-go") {
 		t.Errorf("%v: %s", err, out)
 	}
+}
+
+func TestWritesDespiteICMP(t *testing.T) {
+	established := func(udp *net.UDPConn) *connectedSocket {
+		s := newConnectedSocket(udp)
+		s.icmp.Enable()
+		return s
+	}
+	t.Run("WriteMsgUDP", func(t *testing.T) {
+		echotest.WritesDespiteICMP(t, func(udp *net.UDPConn) func([]byte) error {
+			s := established(udp)
+			return func(datagram []byte) error {
+				_, _, err := s.WriteMsgUDP(datagram, nil, nil)
+				return err
+			}
+		})
+	})
+	t.Run("WriteTo", func(t *testing.T) {
+		echotest.WritesDespiteICMP(t, func(udp *net.UDPConn) func([]byte) error {
+			s := established(udp)
+			return func(datagram []byte) error {
+				_, err := s.WriteTo(datagram, nil)
+				return err
+			}
+		})
+	})
 }

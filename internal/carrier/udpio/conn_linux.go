@@ -19,6 +19,7 @@ type Conn struct {
 	raw  syscall.RawConn
 	ipv6 bool // the socket's family; it may carry IPv4 too
 	gso  atomic.Bool
+	icmp ICMPFilter
 }
 
 // New takes udp over, also when it fails.

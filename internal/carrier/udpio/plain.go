@@ -9,14 +9,17 @@ import (
 )
 
 // A Conn is a UDP socket.
-type Conn struct{ udp *net.UDPConn }
+type Conn struct {
+	udp  *net.UDPConn
+	icmp ICMPFilter
+}
 
 // New takes udp over, also when it fails.
 func New(udp *net.UDPConn) (*Conn, error) {
 	// Smaller buffers cost only speed.
 	_ = udp.SetReadBuffer(socketBuffer)
 	_ = udp.SetWriteBuffer(socketBuffer)
-	return &Conn{udp}, nil
+	return &Conn{udp: udp}, nil
 }
 
 // Receive calls deliver with each datagram, up to the first error.
@@ -24,7 +27,7 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 	buffer, packets := make([]byte, maxDatagram), make([][]byte, 1)
 	for {
 		n, from, err := c.udp.ReadFromUDPAddrPort(buffer)
-		if errors.Is(err, syscall.EMSGSIZE) {
+		if errors.Is(err, syscall.EMSGSIZE) || c.icmp.RetryRead(err) {
 			continue
 		}
 		if err != nil {
@@ -38,18 +41,30 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 // Send writes packets, and returns how many of them it dropped.
 func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 	for i, p := range packets {
-		if to.Addr.IsValid() {
-			_, err = c.udp.WriteToUDPAddrPort(p, to.Addr)
-		} else {
-			_, err = c.udp.Write(p)
+		err = c.write(to, p)
+		if c.icmp.RetryWrite(err) {
+			err = c.write(to, p)
 		}
-		if errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.EMSGSIZE) {
+		switch {
+		case err == nil:
+		case errors.Is(err, syscall.ENOBUFS), errors.Is(err, syscall.EMSGSIZE):
 			dropped++
-		} else if err != nil {
+		case c.icmp.RetryWrite(err) && !NoRoute(c.udp, err):
+			dropped++
+		default:
 			return dropped + len(packets) - i, err
 		}
 	}
 	return dropped, nil
+}
+
+func (c *Conn) write(to Peer, p []byte) (err error) {
+	if to.Addr.IsValid() {
+		_, err = c.udp.WriteToUDPAddrPort(p, to.Addr)
+	} else {
+		_, err = c.udp.Write(p)
+	}
+	return err
 }
 
 // ListenGroup opens one socket, since only Linux spreads peers over several.

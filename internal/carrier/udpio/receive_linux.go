@@ -29,15 +29,17 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 		return errno != unix.EAGAIN
 	}
 	for {
-		if err := c.raw.Read(read); err != nil {
+		err := c.raw.Read(read)
+		switch {
+		case c.icmp.RetryRead(err):
+		case err != nil:
 			return err
-		}
-		switch errno {
-		case 0:
+		case errno == 0:
 			want = in.nextRead(n, want)
 			in.deliver(n, deliver)
 			in.release()
-		case unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
+		case errno == unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
+		case c.icmp.RetryRead(errno):
 		default:
 			return os.NewSyscallError("receive", errno)
 		}

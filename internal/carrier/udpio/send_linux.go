@@ -43,6 +43,7 @@ func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 	out := outboxes.Get().(*outbox)
 	defer outboxes.Put(out)
 	gso := c.gso.Load()
+	retried := false // the first of packets
 	for len(packets) > 0 {
 		out.fill(to, c.ipv6, gso, packets)
 		// Control, unlike Write, does not make senders queue for the socket.
@@ -54,6 +55,7 @@ func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 			for _, count := range out.counts[:out.sent] {
 				packets = packets[count:]
 			}
+			retried = false
 		case errno == unix.EAGAIN || errno == unix.ENOBUFS:
 			return dropped + len(packets), nil
 		case out.counts[0] > 1 && (errno == unix.EIO || errno == unix.EINVAL || errno == unix.EMSGSIZE):
@@ -63,8 +65,12 @@ func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 			if errno == unix.EIO {
 				c.gso.Store(false)
 			}
-		case errno == unix.EMSGSIZE:
-			dropped, packets = dropped+1, packets[1:]
+		case c.icmp.RetryWrite(errno) && !retried:
+			retried = true
+		case errno == unix.EMSGSIZE || (c.icmp.RetryWrite(errno) && !NoRoute(c.udp, errno)):
+			dropped += out.counts[0]
+			packets = packets[out.counts[0]:]
+			retried = false
 		default:
 			return dropped + len(packets), os.NewSyscallError("send", errno)
 		}

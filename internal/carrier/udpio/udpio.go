@@ -6,10 +6,8 @@
 package udpio
 
 import (
-	"errors"
 	"net"
 	"net/netip"
-	"syscall"
 )
 
 const (
@@ -44,20 +42,8 @@ func Listen(address string) (*Conn, error) {
 	return New(udp.(*net.UDPConn))
 }
 
-// Rejected reports whether err stands for an ICMP error about an earlier
-// datagram. The socket still works after one.
-func Rejected(err error) bool {
-	for _, errno := range icmpErrors {
-		if errors.Is(err, errno) {
-			return true
-		}
-	}
-	return false
-}
-
-var icmpErrors = []syscall.Errno{
-	syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENOPROTOOPT, syscall.EACCES,
-	10054, // Windows' WSAECONNRESET
-}
+// IgnoreICMP keeps ICMP errors from failing a connected socket's Send and
+// Receive from now on; see [ICMPFilter].
+func (c *Conn) IgnoreICMP() { c.icmp.Enable() }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
