@@ -80,7 +80,7 @@ type Dialer struct {
 	Logger *slog.Logger
 	// Turn waits until no other dial to this protocol is in a TLS handshake
 	// with serverName, since some filters block on a burst of those. Call done
-	// when the handshake ends.
+	// when the handshake ends, or after 400 ms, lest a stall hold others up.
 	Turn func(ctx context.Context, serverName string) (done func(), err error)
 }
 

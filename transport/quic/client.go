@@ -131,7 +131,7 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 }
 
 func (c *client) handshake(ctx context.Context, d transport.Dialer, p *path) (*quicgo.Conn, error) {
-	done, err := d.Turn(ctx, c.tls.ServerName)
+	done, err := tlsconf.Turn(ctx, d, c.tls.ServerName)
 	if err != nil {
 		return nil, err
 	}

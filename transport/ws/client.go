@@ -116,7 +116,7 @@ func (c *client) secure(ctx context.Context, d transport.Dialer, conn net.Conn) 
 	if c.tls == nil {
 		return conn, nil
 	}
-	done, err := d.Turn(ctx, c.tls.ServerName)
+	done, err := tlsconf.Turn(ctx, d, c.tls.ServerName)
 	if err != nil {
 		return nil, err
 	}
