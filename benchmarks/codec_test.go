@@ -42,7 +42,8 @@ func BenchmarkKernel(b *testing.B) {
 	noise := make([]byte, codecBatchSize)
 	for _, version := range []string{"lwo1", "lwo2"} {
 		for k, name := range []string{simd.Fastest: "vector", simd.Portable: "portable"} {
-			v1, v2 := simd.NewV1(codecKey, simd.Kernel(k)), simd.NewV2(codecKey, simd.Kernel(k))
+			v1 := simd.NewV1(codecKey, simd.Kernel(k))
+			v2 := simd.NewV2(codecKey, simd.Kernel(k))
 			both := func(packets [][]byte) int { return v2.Encode(packets) + v2.Decode(packets) }
 			if version == "lwo1" {
 				both = func(packets [][]byte) int { return v1.Encode(packets, noise) + v1.Decode(packets) }
@@ -136,7 +137,8 @@ func BenchmarkLWO2Padding(b *testing.B) {
 					copy(p, padded[:wire.InitiationSize])
 				}
 				batch.Reset(packets)
-				if server.Decode(&batch); len(batch.Packets) != codecBatchSize {
+				server.Decode(&batch)
+				if len(batch.Packets) != codecBatchSize {
 					b.Fatal("the batch did not decode")
 				}
 			}

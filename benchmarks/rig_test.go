@@ -17,7 +17,10 @@ const (
 	serverIndex = 2
 )
 
-var clientKey, serverKey = transport.Key{1}, transport.Key{2}
+var (
+	clientKey = transport.Key{1}
+	serverKey = transport.Key{2}
+)
 
 // An echo answers as WireGuard would, without its cryptography.
 type echo struct{ transport.Flow }
@@ -131,18 +134,23 @@ func (p *pump) run(n int) {
 		p.send(readdress(append(scratch[:0], p.spare[:first]...)))
 	}
 	prime()
-	for seen, idle := int64(-1), 0; p.returned.Load() < goal; {
+	seen := int64(-1)
+	idle := 0
+	for p.returned.Load() < goal {
 		select {
 		case <-p.done:
 		case <-p.watchdog.C:
 			if now := p.returned.Load(); now != seen {
-				seen, idle = now, 0
-			} else if idle++; idle == 100 {
-				p.tb.Fatal("nothing comes back")
-			} else {
-				p.stalls++ // the rest was lost
-				prime()
+				seen = now
+				idle = 0
+				continue
 			}
+			idle++
+			if idle == 100 {
+				p.tb.Fatal("nothing comes back")
+			}
+			p.stalls++ // the rest was lost
+			prime()
 		}
 	}
 }

@@ -137,7 +137,8 @@ func each(b *testing.B, window int) {
 				b.ReportAllocs()
 				b.ResetTimer()
 				before := cpuTime()
-				if p.run(b.N); p.stalls > 0 {
+				p.run(b.N)
+				if p.stalls > 0 {
 					b.ReportMetric(float64(p.stalls), "stalls")
 				}
 				if used := cpuTime() - before; used > 0 {

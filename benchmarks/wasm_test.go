@@ -53,7 +53,8 @@ func BenchmarkModuleAgainstNative(b *testing.B) {
 		for _, size := range []int{512, 1420} {
 			b.Run(fmt.Sprintf("transport=%s/size=%d", pair[1], size), func(b *testing.B) {
 				var shares, added []float64
-				throughput, roundTrip := inTurns(b, pair, size, 128, 4096), inTurns(b, pair, size, 1, 200)
+				throughput := inTurns(b, pair, size, 128, 4096)
+				roundTrip := inTurns(b, pair, size, 1, 200)
 				for b.Loop() {
 					native, module := throughput()
 					shares = append(shares, 100*native/module)

@@ -71,14 +71,17 @@ func BenchmarkWaterAgainstTCP(b *testing.B) {
 	m := loadWater(b)
 	for i, server := range []*water.Module{nil, m} {
 		b.Run(fmt.Sprintf("ends=%d", i+1), func(b *testing.B) {
-			raw, module := newPair(b, nil, nil), newPair(b, m, server)
+			raw := newPair(b, nil, nil)
+			module := newPair(b, m, server)
 			samples := map[string][]float64{}
 			add := func(unit string, value float64) { samples[unit] = append(samples[unit], value) }
 			for b.Loop() {
-				base, ours := raw.roundTrip(), module.roundTrip()
+				base := raw.roundTrip()
+				ours := module.roundTrip()
 				add("us-tcp", base)
 				add("us-added", ours-base)
-				base, ours = raw.throughput(), module.throughput()
+				base = raw.throughput()
+				ours = module.throughput()
 				add("Mbit/s-tcp", base)
 				add("%-throughput", 100*ours/base)
 			}
@@ -101,9 +104,11 @@ const writeSize = 512
 
 // newPair uses raw TCP at an end that has no module.
 func newPair(b *testing.B, client, server *water.Module) pair {
-	p, dial := pair{b: b}, net.Dial
+	p := pair{b: b}
+	dial := net.Dial
 	l, err := net.Listen("tcp", anyPort)
-	if p.check(err); server != nil {
+	p.check(err)
+	if server != nil {
 		l, err = server.NewListener(l, nil)
 		p.check(err)
 	}
@@ -134,7 +139,8 @@ func (p pair) time(rounds int, client, server func(net.Conn, []byte) error) floa
 	for conn, step := range map[net.Conn]func(net.Conn, []byte) error{p.client: client, p.server: server} {
 		go func() {
 			var err error
-			for buffer, i := make([]byte, writeSize), 0; i < rounds && err == nil; i++ {
+			buffer := make([]byte, writeSize)
+			for i := 0; i < rounds && err == nil; i++ {
 				err = step(conn, buffer)
 			}
 			failed <- err

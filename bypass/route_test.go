@@ -18,7 +18,8 @@ func TestSocketsTakeTheirRoute(t *testing.T) {
 	uplinks := []*netlab.Recorder{lab.Client.RecordDevice("up0"), lab.Client.RecordDevice("up1")}
 	var listener net.Listener
 	var err error
-	if lab.Server.Do(func() { listener, err = net.Listen("tcp", ":9") }); err != nil {
+	lab.Server.Do(func() { listener, err = net.Listen("tcp", ":9") })
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()
@@ -27,7 +28,8 @@ func TestSocketsTakeTheirRoute(t *testing.T) {
 		for _, host := range []string{netlab.Server4, netlab.Server6} {
 			open := func(hook bypass.Hook) (conn net.Conn) {
 				t.Helper()
-				if lab.Client.Do(func() { conn, err = dial(hook, network, net.JoinHostPort(host, "9")) }); err != nil {
+				lab.Client.Do(func() { conn, err = dial(hook, network, net.JoinHostPort(host, "9")) })
+				if err != nil {
 					t.Fatal(err)
 				}
 				t.Cleanup(func() { conn.Close() })

@@ -24,7 +24,8 @@ func TestSharedAllowsTheUnion(t *testing.T) {
 		}
 		return failure
 	})
-	a, b := shared.Hook(), shared.Hook()
+	a := shared.Hook()
+	b := shared.Hook()
 	for i, step := range []struct {
 		user      Hook
 		ask, want []Endpoint
@@ -55,7 +56,8 @@ func TestSharedLosesNoConcurrentUser(t *testing.T) {
 	for n := range uint16(4) {
 		users.Go(func() { _ = shared.Hook()(ports(n)) })
 	}
-	if users.Wait(); !slices.Equal(inForce, ports(0, 1, 2, 3)) {
+	users.Wait()
+	if !slices.Equal(inForce, ports(0, 1, 2, 3)) {
 		t.Errorf("got %v", inForce)
 	}
 }

@@ -70,7 +70,8 @@ func TestConformanceV2(t *testing.T) {
 
 // Kernels stop and resume around handshakes and junk, wherever those are.
 func TestMixedBatchesKeepOrder(t *testing.T) {
-	random, kinds := rand.New(rand.NewPCG(1, 2)), everyKind()
+	random := rand.New(rand.NewPCG(1, 2))
+	kinds := everyKind()
 	for version := 1; version <= 2; version++ {
 		client, server := ends(version, serverKey, clientKey)
 		for range 100 {
@@ -84,7 +85,8 @@ func TestMixedBatchesKeepOrder(t *testing.T) {
 				if random.IntN(rarity) == 0 {
 					sent = append(sent, make([]byte, random.IntN(200)))
 				}
-				sent, want = append(sent, p), append(want, p)
+				sent = append(sent, p)
+				want = append(want, p)
 			}
 			expect(t, "up", apply(server.Decode, apply(client.Encode, sent...)...), want)
 			expect(t, "down", apply(client.Decode, apply(server.Encode, sent...)...), want)

@@ -76,7 +76,9 @@ func randomBytes(n int) []byte {
 func TestEveryLengthAndAlignment(t *testing.T) {
 	eachKernel(t, func(t *testing.T, s scheme, key [32]byte, encode, decode step) {
 		background := randomBytes(1700)
-		memory, plain, want := bytes.Clone(background), bytes.Clone(background), bytes.Clone(background)
+		memory := bytes.Clone(background)
+		plain := bytes.Clone(background)
+		want := bytes.Clone(background)
 		for start := 64; start < 128; start++ {
 			copy(plain, background)
 			copy(plain[start:], "\x04\x00\x00\x00")
@@ -114,7 +116,8 @@ func TestWholeBatches(t *testing.T) {
 	eachKernel(t, func(t *testing.T, s scheme, key [32]byte, encode, decode step) {
 		for count := range 20 {
 			// The packet past the batch's end must stay as it is.
-			packets, want := dataPackets(count+1), dataPackets(count+1)
+			packets := dataPackets(count + 1)
+			want := dataPackets(count + 1)
 			for n, p := range want[:count] {
 				for i := range s.masked {
 					p[i] ^= s.mask(key, n, len(p), i)

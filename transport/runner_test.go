@@ -40,7 +40,8 @@ func newSidecar(t *testing.T) *sidecar {
 	go func() { ran <- s.runner.Run() }()
 	t.Cleanup(func() {
 		l.Close()
-		if s.runner.Close(); <-ran != nil {
+		s.runner.Close()
+		if <-ran != nil {
 			t.Error("Run failed after Close")
 		}
 	})
@@ -113,7 +114,8 @@ func TestRunnerFollowsWireGuard(t *testing.T) {
 
 func TestRunnerIsNotCapturedByStrays(t *testing.T) {
 	s := newSidecar(t)
-	wireguard, stray := s.socket(), s.socket()
+	wireguard := s.socket()
+	stray := s.socket()
 	s.up(wireguard, transporttest.Data(4, 1, 64)) // as after the runner's own restart
 	s.up(stray, transporttest.Data(9, 1, 64))
 	s.down(wireguard, transporttest.Data(3, 1, 64))

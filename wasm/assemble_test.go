@@ -19,8 +19,12 @@ var (
 		{From: sandbox.WASI, Name: "fd_write", Type: "iiii:i"},
 		{From: sandbox.WASI, Name: "random_get", Type: "ii:i"},
 	}
-	callFail, callSetTimer, callSeal, callHKDF = a.Call(0), a.Call(1), a.Call(2), a.Call(3)
-	callWrite, callRandom                      = a.Seq(a.Call(4), a.Drop), a.Seq(a.Call(5), a.Drop)
+	callFail     = a.Call(0)
+	callSetTimer = a.Call(1)
+	callSeal     = a.Call(2)
+	callHKDF     = a.Call(3)
+	callWrite    = a.Seq(a.Call(4), a.Drop)
+	callRandom   = a.Seq(a.Call(5), a.Drop)
 	// callRecursion calls a function that only calls itself.
 	callRecursion = a.Call(len(hostImports))
 )

@@ -14,11 +14,13 @@ const batchSize = 64
 
 // thereAndBack returns a function that encodes and decodes one batch.
 func thereAndBack(t testing.TB, name, query string, size int) func() {
-	m, config := module(t, "modules/"+name), must(url.ParseQuery(query))(t)
+	m := module(t, "modules/"+name)
+	config := must(url.ParseQuery(query))(t)
 	client := newEnd(t, func(w transport.Wire) (transport.Codec, error) { return m.ClientCodec(w, config) })
 	relay := newEnd(t, must(m.RelayCodecs(config))(t))
 	t.Cleanup(client.close)
-	memory, packets := bytes.Repeat(transporttest.Data(1, 1, size), batchSize), make([][]byte, batchSize)
+	memory := bytes.Repeat(transporttest.Data(1, 1, size), batchSize)
+	packets := make([][]byte, batchSize)
 	for i := range packets {
 		packets[i] = memory[i*size:][:size]
 	}
@@ -26,7 +28,8 @@ func thereAndBack(t testing.TB, name, query string, size int) func() {
 	return func() {
 		b.Reset(packets)
 		client.codec.Encode(&b)
-		if relay.codec.Decode(&b); len(b.Packets) != batchSize {
+		relay.codec.Decode(&b)
+		if len(b.Packets) != batchSize {
 			t.Fatalf("%d packets came back; failures %v, %v", len(b.Packets), client.failed(), relay.failed())
 		}
 	}

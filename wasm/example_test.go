@@ -33,7 +33,8 @@ func Example() {
 	defer module.Close()
 
 	// Package wgstack stands for the two WireGuards; package wgbind shows how to make one.
-	clientID, serverID := wgstack.NewIdentity(2), wgstack.NewIdentity(1)
+	clientID := wgstack.NewIdentity(2)
+	serverID := wgstack.NewIdentity(1)
 	server, wireguard, err := wgstack.NewServer(serverID, clientID)
 	if err != nil {
 		panic(err)

@@ -58,9 +58,12 @@ func TestWindow(t *testing.T) {
 func TestTrafficIsAMultipleOfWireGuards(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, log := loadAssembled(t, bodies{"wgmux_encode": outputs(10, 0, int32(len(data)), abi.Send)})
-		client, given, sent := newClient(t, m), 0, 0
+		client := newClient(t, m)
+		given := 0
+		sent := 0
 		for range 5000 {
-			given, sent = given+weight(data), sent+weight(client.encode(data)...)
+			given = given + weight(data)
+			sent = sent + weight(client.encode(data)...)
 		}
 		if want := 4*given + wasm.Allowance; sent > want || sent < want-weight(data) || client.failed() != nil {
 			t.Errorf("sent %d bytes for %d, want about %d; failure %v", sent, given, want, client.failed())
@@ -93,11 +96,13 @@ func TestDecoysGetTheAllowance(t *testing.T) {
 		m, _ := loadAssembled(t, ticking(outputs(1, 0, 500, abi.Send)))
 		client := newClient(t, m)
 		time.Sleep(10 * time.Second)
-		if sent, want := weight(client.take()...), wasm.Allowance+10*wasm.AllowanceRate; sent > want || sent < want-1000 {
+		sent := weight(client.take()...)
+		if want := wasm.Allowance + 10*wasm.AllowanceRate; sent > want || sent < want-1000 {
 			t.Errorf("sent %d bytes, want about %d", sent, want)
 		}
 		client.close()
-		if time.Sleep(time.Minute); len(client.take()) > 0 {
+		time.Sleep(time.Minute)
+		if len(client.take()) > 0 {
 			t.Error("the timer outlived its flow")
 		}
 	})
@@ -116,11 +121,13 @@ func TestRelayIsNoAmplifier(t *testing.T) {
 		}
 		cookie := transporttest.Cookie(1)
 		stranger.encode(cookie)
-		if time.Sleep(time.Second); weight(stranger.take()...) > weight(cookie) {
+		time.Sleep(time.Second)
+		if weight(stranger.take()...) > weight(cookie) {
 			t.Error("a cookie reply earned the flow more than the stranger sent")
 		}
 		stranger.encode(data)
-		if time.Sleep(time.Second); weight(stranger.take()...) < 5000 {
+		time.Sleep(time.Second)
+		if weight(stranger.take()...) < 5000 {
 			t.Error("there is no allowance after WireGuard has answered")
 		}
 	})
@@ -147,7 +154,8 @@ func TestTimerRate(t *testing.T) {
 func TestTimerRateOfARelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, _ := loadAssembled(t, ticking(outputs(1, 0, 0, abi.Send)))
-		newCodec, ends := must(m.RelayCodecs(nil))(t), make([]*end, 1000)
+		newCodec := must(m.RelayCodecs(nil))(t)
+		ends := make([]*end, 1000)
 		for i := range ends {
 			ends[i] = newEnd(t, newCodec)
 			ends[i].encode(data)
@@ -170,7 +178,8 @@ func TestTimerCanBeCancelled(t *testing.T) {
 		m, _ := loadAssembled(t, cancelling)
 		client := newClient(t, m)
 		client.decode(data)
-		if time.Sleep(time.Second); len(client.take()) > 0 {
+		time.Sleep(time.Second)
+		if len(client.take()) > 0 {
 			t.Error("it fired")
 		}
 	})
@@ -206,10 +215,12 @@ func TestHandlesAreReusedAndLimited(t *testing.T) {
 	// Each datagram is the flow's handle.
 	m, _ := loadAssembled(t, bodies{"wgmux_encode": a.Seq(a.Const(free), a.Get(0), a.Store, outputs(1, free, 4, abi.Send))})
 	newCodec := must(m.RelayCodecs(nil))(t)
-	ends, handles := []*end{}, map[string]bool{}
+	ends := []*end{}
+	handles := map[string]bool{}
 	for range wasm.MaxFlows {
 		e := newEnd(t, newCodec)
-		ends, handles[string(e.encode(data)[0])] = append(ends, e), true
+		ends = append(ends, e)
+		handles[string(e.encode(data)[0])] = true
 	}
 	last := newEnd(t, newCodec)
 	if len(handles) != wasm.MaxFlows || len(last.encode(data)) > 0 {
@@ -225,7 +236,8 @@ func TestHandlesAreReusedAndLimited(t *testing.T) {
 func TestFailEndsOneFlow(t *testing.T) {
 	m, _ := loadAssembled(t, bodies{"wgmux_decode": a.Seq(a.Const(abi.DataOffset, 3), callFail, a.Const(0))})
 	newCodec := must(m.RelayCodecs(nil))(t)
-	failing, other := newEnd(t, newCodec), newEnd(t, newCodec)
+	failing := newEnd(t, newCodec)
+	other := newEnd(t, newCodec)
 	other.encode(data)
 	failing.decode([]byte("bye"))
 	if err := failing.failed(); err == nil || !strings.HasSuffix(err.Error(), ": bye") || len(failing.encode(data)) > 0 {

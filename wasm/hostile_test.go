@@ -78,7 +78,8 @@ func TestHostileModulesAreStopped(t *testing.T) {
 	for _, h := range hostile {
 		t.Run(h.name, func(t *testing.T) {
 			m, log := hostileModule(t, h.body)
-			client, packet := newClient(t, m), transporttest.Data(1, 1, 148)
+			client := newClient(t, m)
+			packet := transporttest.Data(1, 1, 148)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			sent := client.encode(packet)
@@ -161,7 +162,8 @@ func BenchmarkHostile(b *testing.B) {
 				b.StopTimer()
 				client := newClient(b, m)
 				b.StartTimer()
-				if client.encode(packet); client.failed() == nil {
+				client.encode(packet)
+				if client.failed() == nil {
 					b.Fatal("it was not stopped")
 				}
 			}

@@ -22,7 +22,8 @@ import (
 const loopback = "127.0.0.1:0"
 
 func TestModuleInC(t *testing.T) {
-	clang, path := testenv.Program(t, "clang"), filepath.Join(t.TempDir(), "xor.wasm")
+	clang := testenv.Program(t, "clang")
+	path := filepath.Join(t.TempDir(), "xor.wasm")
 	testenv.Program(t, "ld.lld")
 	build := exec.Command(clang, "--target=wasm32", "-O2", "-nostdlib", "-Wl,--no-entry", "-Wall", "-Werror", "-o", path, "modules/xor/xor.c")
 	if output, err := build.CombinedOutput(); err != nil {
@@ -139,7 +140,8 @@ func awaitListening(t *testing.T, address string) {
 		_, _ = conn.Write([]byte{0})
 		time.Sleep(10 * time.Millisecond)
 		_, err := conn.Write([]byte{0})
-		if conn.Close(); err == nil && conn.LocalAddr().String() != address {
+		conn.Close()
+		if err == nil && conn.LocalAddr().String() != address {
 			return
 		}
 	}

@@ -54,7 +54,8 @@ func (e *end) Fail(err error) {
 func (e *end) take() (written [][]byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	written, e.written = e.written, nil
+	written = e.written
+	e.written = nil
 	return written
 }
 

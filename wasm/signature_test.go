@@ -51,7 +51,8 @@ func TestSignatures(t *testing.T) {
 		{name: "huge", code: code, signature: make([]byte, 1<<20), reason: "larger than the limit"},
 		{name: "a path as its name", code: code, signature: minisign.SignWithComments(key, code, "wgmux-module name=../a version=1", ""), reason: "no valid name"},
 	} {
-		path, trust := write(t, "test.wasm", c.code), []wasm.TrustKey{other, trusted}
+		path := write(t, "test.wasm", c.code)
+		trust := []wasm.TrustKey{other, trusted}
 		if c.signature != nil {
 			if err := os.WriteFile(path+modfile.SignatureSuffix, c.signature, 0o600); err != nil {
 				t.Fatal(err)
@@ -89,7 +90,8 @@ func TestParseTrustKeyQuotesNoSecret(t *testing.T) {
 }
 
 func TestStockMinisign(t *testing.T) {
-	program, code := testenv.Program(t, "minisign"), assemble(nil)
+	program := testenv.Program(t, "minisign")
+	code := assemble(nil)
 	path := write(t, "test.wasm", code)
 	run := func(args ...string) {
 		t.Helper()

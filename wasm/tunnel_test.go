@@ -71,7 +71,8 @@ func (tn *tunnel) expect(size int, selected transport.Candidate) {
 func TestModulesCarryATunnel(t *testing.T) {
 	for _, s := range shipped {
 		t.Run(s.name, func(t *testing.T) {
-			tn, disguise := newTunnel(t), subject(t, module(t, "modules/"+s.name), s.query)
+			tn := newTunnel(t)
+			disguise := subject(t, module(t, "modules/"+s.name), s.query)
 			// To plain UDP, this port is as silent as a blocked one.
 			blocked := tn.offer(subject(t, module(t, "modules/stun"), ""), plainUDP)
 			disguised := tn.offer(disguise, disguise)
@@ -89,7 +90,8 @@ func TestTunnelOutlivesHostileModules(t *testing.T) {
 				a.Const(4), a.Load, a.Const(1300), a.Less, a.If(passOn(abi.Send), a.Return), h.body, a.Unreachable,
 			)})
 			tn := newTunnel(t)
-			turncoat, native := tn.offer(plainUDP, subject(t, m, "")), tn.offer(plainUDP, plainUDP)
+			turncoat := tn.offer(plainUDP, subject(t, m, ""))
+			native := tn.offer(plainUDP, plainUDP)
 			tn.connect(0, turncoat)
 			tn.expect(100, turncoat)
 			if err := tn.mux.SetCandidates([]transport.Candidate{turncoat, native}); err != nil {
@@ -121,7 +123,8 @@ func TestTunnelOutlivesAStrangerWhoCrashesTheRelaysModule(t *testing.T) {
 	if err := stranger.Send([][]byte{{0}}); err != nil {
 		t.Fatal(err)
 	}
-	if tn.expect(100_000, only); log.Count("will start it afresh") != 1 {
+	tn.expect(100_000, only)
+	if log.Count("will start it afresh") != 1 {
 		t.Error("the module did not crash")
 	}
 }

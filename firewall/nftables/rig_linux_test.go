@@ -66,7 +66,8 @@ func (r rig) reach(addrs ...string) {
 
 func (r rig) open(o Options) (k *KillSwitch) {
 	r.t.Helper()
-	o.Tunnel, o.Mark = r.Client.Tunnel, mark
+	o.Tunnel = r.Client.Tunnel
+	o.Mark = mark
 	var err error
 	r.Client.Do(func() { k, err = Open(o) })
 	testenv.Check(r.t, err)

@@ -17,7 +17,8 @@ func TestWhatPasses(t *testing.T) {
 	r := newRig(t)
 	k := r.open(Options{})
 	for _, server := range []string{netlab.Server4, netlab.Server6} {
-		a, b := udp(server, 4000), tcp(server, 443)
+		a := udp(server, 4000)
+		b := tcp(server, 443)
 		r.expect(probe{to: a, mark: mark}, probe{to: b, mark: mark})
 		testenv.Check(t, k.Allow([]firewall.Endpoint{a, b}))
 		r.expect(
@@ -108,7 +109,8 @@ func TestForwarding(t *testing.T) {
 		var err error
 		r.Middle.Do(func() { k, err = Open(Options{Tunnel: tunnel, Mark: mark}) })
 		testenv.Check(t, err)
-		if wan.Take(); passes {
+		wan.Take()
+		if passes {
 			r.reach(netlab.Server4, netlab.Server6)
 		} else {
 			r.Client.FirstPing(netlab.Server4, 100*time.Millisecond)

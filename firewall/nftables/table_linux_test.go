@@ -86,7 +86,8 @@ func TestComesBack(t *testing.T) {
 	// A rewritten table would have new handles.
 	before := list("-as")
 	r.Client.Nft("table inet other\ndelete table inet other")
-	if time.Sleep(100 * time.Millisecond); list("-as") != before {
+	time.Sleep(100 * time.Millisecond)
+	if list("-as") != before {
 		t.Error("a change to another table, or a repair, caused a repair")
 	}
 }
@@ -110,7 +111,8 @@ func BenchmarkGap(b *testing.B) {
 		var first, last time.Time
 		for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
 			if _, err := conn.WriteToUDPAddrPort(nil, udp(netlab.Server4, 9).Addr); err == nil {
-				if last = time.Now(); first.IsZero() {
+				last = time.Now()
+				if first.IsZero() {
 					first = last
 				}
 			}

@@ -35,14 +35,16 @@ func TestShuffledFragmentsJoin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := rand.NewChaCha8([32]byte{})
 		random := rand.New(source)
-		s, j := &splitter{nextID: 0xff00}, new(joiner)
+		s := &splitter{nextID: 0xff00}
+		j := new(joiner)
 		for range 200 {
 			var want, got, datagrams [][]byte
 			room := 300 + random.IntN(1200)
 			for range 3 {
 				p := make([]byte, 1+random.IntN(maxPacketSize)>>random.IntN(8))
 				testenv.Must(source.Read(p))
-				want, datagrams = append(want, p), append(datagrams, split(s, p, room)...)
+				want = append(want, p)
+				datagrams = append(datagrams, split(s, p, room)...)
 			}
 			random.Shuffle(len(datagrams), func(a, b int) { datagrams[a], datagrams[b] = datagrams[b], datagrams[a] })
 			for _, d := range datagrams {
@@ -54,7 +56,8 @@ func TestShuffledFragmentsJoin(t *testing.T) {
 				}
 			}
 			slices.SortFunc(want, bytes.Compare)
-			if slices.SortFunc(got, bytes.Compare); !slices.EqualFunc(got, want, bytes.Equal) || j.held != 0 {
+			slices.SortFunc(got, bytes.Compare)
+			if !slices.EqualFunc(got, want, bytes.Equal) || j.held != 0 {
 				t.Fatalf("got %d packets, and %d bytes are left", len(got), j.held)
 			}
 		}
@@ -79,7 +82,9 @@ func FuzzJoin(f *testing.F) {
 	f.Add([]byte{1, 0, 1, 1, 2, 9, 1, 0, 1, 2, 2, 9, 1, 0, 2, 0, 2, 9, 1, 0, 2, 3, 2, 9, 1, 0, 2, 1, 1, 9, 0xc0, 0, 0, 0, 0, 0})
 	var many, large, long []byte
 	for i := range byte(200) {
-		many, large, long = append(many, 1, 0, i, 1, 2, 1), append(large, 1, 0, i, 1, 2, 255), append(long, 1, 0, 0, i+1, 200, 255)
+		many = append(many, 1, 0, i, 1, 2, 1)
+		large = append(large, 1, 0, i, 1, 2, 255)
+		long = append(long, 1, 0, 0, i+1, 200, 255)
 	}
 	f.Add(many)
 	f.Add(large)

@@ -35,7 +35,8 @@ type kernel struct {
 func (k *kernel) write(p, oob []byte, to *net.UDPAddr) (int, int, error) {
 	size := len(p)
 	if field := segmentSize(oob); field != nil && binary.NativeEndian.Uint16(field) > 0 {
-		if size = int(binary.NativeEndian.Uint16(field)); k.noGSO {
+		size = int(binary.NativeEndian.Uint16(field))
+		if k.noGSO {
 			return 0, 0, unix.EIO
 		}
 	}
@@ -44,7 +45,8 @@ func (k *kernel) write(p, oob []byte, to *net.UDPAddr) (int, int, error) {
 	}
 	k.writes++
 	for packet := range slices.Chunk(bytes.Clone(p), size) {
-		k.packets, k.to = append(k.packets, packet), append(k.to, to)
+		k.packets = append(k.packets, packet)
+		k.to = append(k.to, to)
 	}
 	return len(p), len(oob), nil
 }
@@ -52,7 +54,8 @@ func (k *kernel) write(p, oob []byte, to *net.UDPAddr) (int, int, error) {
 func TestGatheringKeepsEachPacket(t *testing.T) { synctest.Test(t, testGathering) }
 
 func testGathering(t *testing.T) {
-	a, b := new(net.UDPAddr), new(net.UDPAddr)
+	a := new(net.UDPAddr)
+	b := new(net.UDPAddr)
 	var got, want kernel
 	g := gatherer{write: got.write, scheduled: true} // so only a write ends a run
 	for i, run := range []struct {
@@ -86,13 +89,15 @@ func testGathering(t *testing.T) {
 
 func TestRefusedGSOLosesNothingAndIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k, to := kernel{noGSO: true}, new(net.UDPAddr)
+		k := kernel{noGSO: true}
+		to := new(net.UDPAddr)
 		write := gather(k.write)
 		if _, _, err := write([]byte("first"), askGSO(), to); !errors.Is(err, unix.EIO) {
 			t.Errorf("the first write: %v", err)
 		}
 		_, _, err := write([]byte("held"), askGSO(), to)
-		if synctest.Wait(); err != nil || len(k.packets) != 1 {
+		synctest.Wait()
+		if err != nil || len(k.packets) != 1 {
 			t.Errorf("%d packets left, %v", len(k.packets), err)
 		}
 		if _, _, err := write([]byte("next"), askGSO(), to); !errors.Is(err, unix.EIO) {

@@ -72,7 +72,8 @@ func TestClientAgainstStockServer(t *testing.T) {
 }
 
 func TestListenerAgainstStockClient(t *testing.T) {
-	cert, site := testcert.New(t), t.TempDir()
+	cert := testcert.New(t)
+	site := t.TempDir()
 	testenv.Must(0, os.WriteFile(filepath.Join(site, "index.html"), []byte("recipes"), 0o600))
 	address := echotest.Serve(t, testenv.Must(Listen("127.0.0.1:0", ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile, Token: token, Site: site})))
 	config := testenv.Must(tlsconf.Client("a.test", "", cert.Pin))

@@ -53,7 +53,8 @@ func TestConformance(t *testing.T) {
 }
 
 func TestFailedDials(t *testing.T) {
-	cert, other := testcert.New(t, "a.test"), testcert.New(t, "a.test")
+	cert := testcert.New(t, "a.test")
+	other := testcert.New(t, "a.test")
 	l := testenv.Must(listen("127.0.0.1:0", cert))
 	address := echotest.Serve(t, l)
 	check := func(o Options, want string) {
@@ -77,7 +78,8 @@ func TestFailedDials(t *testing.T) {
 }
 
 func TestTurnAndRenewal(t *testing.T) {
-	old, next := testcert.New(t), testcert.New(t, "a.test")
+	old := testcert.New(t)
+	next := testcert.New(t, "a.test")
 	address := echotest.Serve(t, testenv.Must(listen("127.0.0.1:0", old)))
 	old.Replace(t, next)
 	c := testenv.Must(Candidate(address, Options{ServerName: "a.test", Pin: next.Pin, Token: token}))
@@ -189,7 +191,8 @@ func TestStrangersLockNobodyOut(t *testing.T) {
 	cert := testcert.New(t)
 	l := testenv.Must(listen("127.0.0.1:0", cert)).(*listener)
 	c := candidate(echotest.Serve(t, l), cert)
-	early, oldest := echotest.Dial(t, c), echotest.Dial(t, c)
+	early := echotest.Dial(t, c)
+	oldest := echotest.Dial(t, c)
 	early.Check(32, 32) // the second finds it accepted
 	for range lobby.Capacity {
 		l.lobby.Enter(func() {})

@@ -18,7 +18,8 @@ func TestRunsAreReadAsPackets(t *testing.T) {
 	client := testenv.Must(net.DialUDP("udp", nil, server.LocalAddr().(*net.UDPAddr)))
 	defer client.Close()
 	_ = server.SetReadDeadline(time.Now().Add(30 * time.Second))
-	read, messages := scatter(server), make([]ipv4.Message, 2)
+	read := scatter(server)
+	messages := make([]ipv4.Message, 2)
 	for i := range messages {
 		messages[i] = ipv4.Message{Buffers: [][]byte{make([]byte, 10)}, OOB: make([]byte, 128)}
 	}
@@ -40,7 +41,8 @@ func TestRunsAreReadAsPackets(t *testing.T) {
 		var got []string
 		for len(got) < len(c.want) {
 			for _, m := range messages[:testenv.Must(read(messages, 0))] {
-				if got = append(got, string(m.Buffers[0][:m.N])); m.Addr.String() != client.LocalAddr().String() {
+				got = append(got, string(m.Buffers[0][:m.N]))
+				if m.Addr.String() != client.LocalAddr().String() {
 					t.Errorf("from %v", m.Addr)
 				}
 			}

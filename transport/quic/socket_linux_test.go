@@ -32,7 +32,8 @@ func TestSmallBuffersWork(t *testing.T) {
 // quic-go warns once a process, and only in one that cannot force its buffers.
 func TestNothingIsPrinted(t *testing.T) {
 	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^TestSmallBuffersWork$")
-	child.Dir, child.Env = "/", []string{}
+	child.Dir = "/"
+	child.Env = []string{}
 	if os.Geteuid() == 0 {
 		child.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}

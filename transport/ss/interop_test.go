@@ -25,14 +25,16 @@ func TestClientOfSSServer(t *testing.T) {
 		for host, ip := range map[string]string{"127.0.0.1": "127.0.0.1", "::1": "::1", "wg.test": "::1"} {
 			t.Run(method+"/"+host, func(t *testing.T) {
 				config := Options{method, password, net.JoinHostPort(host, serveUDP(t, ip, bytes.Clone))}
-				port, resolver := freePort(t), "127.0.0.1:"+serveUDP(t, "127.0.0.1", resolveToLoopback)
+				port := freePort(t)
+				resolver := "127.0.0.1:" + serveUDP(t, "127.0.0.1", resolveToLoopback)
 				start(t, program, "-U", "-s", "127.0.0.1", "-p", port, "-d", resolver, "-m", method, "-k", password)
 				candidate, err := Candidate("127.0.0.1:"+port, config)
 				if err != nil {
 					t.Fatal(err)
 				}
 				// A bare socket shows how long the replies are.
-				conn, c := dial(t, port), newCodec(t, config, false)
+				conn := dial(t, port)
+				c := newCodec(t, config, false)
 				for _, p := range interopPackets() {
 					b := batchOf(nil)
 					exchange(t, conn, func() []byte { return c.encodeOne(p) }, func(reply []byte) bool {
@@ -98,7 +100,10 @@ func (echo) Closed()                    {}
 // the wanted reply comes.
 func exchange(t *testing.T, conn net.Conn, request func() []byte, wanted func(reply []byte) bool) {
 	t.Helper()
-	const tries, pause = 600, 50 * time.Millisecond
+	const (
+		tries = 600
+		pause = 50 * time.Millisecond
+	)
 	reply := make([]byte, 2048)
 	for range tries {
 		deadline := time.Now().Add(pause)
@@ -176,7 +181,8 @@ func dial(t *testing.T, port string) net.Conn {
 func start(t *testing.T, program string, args ...string) {
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdout = &output
+	cmd.Stderr = &output
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

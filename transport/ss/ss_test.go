@@ -145,7 +145,8 @@ func TestSubkeyIsHKDF(t *testing.T) {
 		size := 16 << (i % 2)
 		input := make([]byte, 2*size)
 		_, _ = random.Read(input)
-		master, salt := input[:size], input[size:]
+		master := input[:size]
+		salt := input[size:]
 		want, err := hkdf.Key(sha1.New, master, salt, "ss-subkey", size)
 		if got := subkey(master, salt); err != nil || !bytes.Equal(got[:size], want) {
 			t.Fatalf("got %x, want %x, %v", got[:size], want, err)
@@ -189,7 +190,8 @@ func FuzzDecode(f *testing.F) {
 			t.Fatal(err)
 		}
 		b := batchOf(datagram)
-		if c.Decode(b); len(b.Packets) > 0 && string(*c.target.Load())+string(b.Packets[0]) != string(input) {
+		c.Decode(b)
+		if len(b.Packets) > 0 && string(*c.target.Load())+string(b.Packets[0]) != string(input) {
 			t.Errorf("split into %x and %x", *c.target.Load(), b.Packets[0])
 		}
 	})

@@ -43,7 +43,8 @@ func TestClientBytes(t *testing.T) {
 	testenv.Must(0, client.Send([][]byte{{1, 2, 3}, bytes.Clone(long)}))
 	want := slices.Concat([]byte{0, 3, 1, 2, 3, 1, 2}, long)
 	got := make([]byte, len(want))
-	if testenv.Must(io.ReadFull(server, got)); !bytes.Equal(got, want) {
+	testenv.Must(io.ReadFull(server, got))
+	if !bytes.Equal(got, want) {
 		t.Errorf("got % x", got)
 	}
 	server.Close()

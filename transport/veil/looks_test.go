@@ -116,7 +116,9 @@ func pcap(payloads [][]byte) []byte {
 	}
 	words(0xa1b2c3d4, 2<<16|4, 0, 0, 65535, rawIP)
 	for i, payload := range payloads {
-		from, to, size := uint32(i%2), uint32(1-i%2), uint32(20+8+len(payload))
+		from := uint32(i % 2)
+		to := uint32(1 - i%2)
+		size := uint32(20 + 8 + len(payload))
 		words(1, uint32(i)*1000, size, size)                                   // time and lengths
 		words(0x45<<24|size, 0, 64<<24|17<<16, 0xc0000201+from, 0xc0000201+to) // IPv4
 		words((40000+from)<<16|(40000+to), (size-20)<<16)                      // UDP

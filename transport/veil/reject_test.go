@@ -13,7 +13,8 @@ import (
 // do not flake, the padding is fixed too.
 func seededEnds(t *testing.T, secret transport.Secret) (client, server *codec) {
 	client, server = ends(t, secret)
-	client.padding.stream, server.padding.stream = rand.NewChaCha8([32]byte{1}), rand.NewChaCha8([32]byte{2})
+	client.padding.stream = rand.NewChaCha8([32]byte{1})
+	server.padding.stream = rand.NewChaCha8([32]byte{2})
 	return client, server
 }
 
@@ -70,10 +71,12 @@ func TestEveryBitAltered(t *testing.T) {
 		p := message(1)
 		datagram := client.encodeOne(p)
 		for bit := range 8 * len(datagram) {
-			at, flip := bit/8, byte(1)<<(bit%8)
+			at := bit / 8
+			flip := byte(1) << (bit % 8)
 			var want []byte
 			if wire.Classify(p) == wire.Data && at >= headerSize {
-				if want = bytes.Clone(p); at < len(p) {
+				want = bytes.Clone(p)
+				if at < len(p) {
 					want[at] ^= flip
 				}
 			}

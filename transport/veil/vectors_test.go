@@ -18,10 +18,12 @@ func readVectors(t *testing.T) (blocks []map[string][]byte) {
 	}
 	for _, block := range strings.Split(string(doc), "```vectors")[1:] {
 		block, _, _ = strings.Cut(block, "```")
-		fields, name := map[string][]byte{}, ""
+		fields := map[string][]byte{}
+		name := ""
 		for line := range strings.Lines(strings.TrimSpace(block)) {
 			if label, value, ok := strings.Cut(line, ":"); ok {
-				name, line = label, value
+				name = label
+				line = value
 			}
 			if fields[name], err = hex.AppendDecode(fields[name], []byte(strings.TrimSpace(line))); err != nil {
 				t.Fatalf("%s: %v", name, err)
@@ -47,7 +49,8 @@ func TestSpecifiedVectors(t *testing.T) {
 		message := v["up"]
 		sender, receiver := ends(t, secret)
 		if message == nil {
-			message, sender, receiver = v["down"], receiver, sender
+			message = v["down"]
+			sender, receiver = receiver, sender
 		}
 		if got := receiver.decodeOne(v["datagram"]); !bytes.Equal(got, message) {
 			t.Errorf("vector %d decodes to %x", i, got)
@@ -65,7 +68,8 @@ func TestSpecifiedVectors(t *testing.T) {
 		if !bytes.Equal(got, v["datagram"]) {
 			t.Errorf("vector %d encodes to %x", i, got)
 		}
-		if sender.encoder.keys.header.Decrypt(got, got); !bytes.Equal(got[:headerSize], v["header"]) {
+		sender.encoder.keys.header.Decrypt(got, got)
+		if !bytes.Equal(got[:headerSize], v["header"]) {
 			t.Errorf("vector %d has the header %x", i, got[:headerSize])
 		}
 	}

@@ -29,7 +29,8 @@ func (c *codec) decodeOne(p []byte) []byte { return through(c.Decode, p) }
 // through returns what Encode or Decode makes of a copy of p, or nil.
 func through(step func(*transport.Batch), p []byte) []byte {
 	b := transport.Batch{Packets: [][]byte{bytes.Clone(p)}}
-	if step(&b); len(b.Packets) == 0 {
+	step(&b)
+	if len(b.Packets) == 0 {
 		return nil
 	}
 	return b.Packets[0]
@@ -74,9 +75,11 @@ func TestEverySize(t *testing.T) {
 		for counter, overhead := range map[uint64]int{1: 0, 1<<60 - 1: 0, 1 << 60: sealOverhead, 1 << 63: sealOverhead} {
 			p := transporttest.Data(1, counter, size)
 			datagram := client.encodeOne(p)
-			least, most := size+overhead+1, 1216
+			least := size + overhead + 1
+			most := 1216
 			if size+overhead >= 1200 {
-				least, most = size+overhead, size+overhead
+				least = size + overhead
+				most = size + overhead
 			}
 			if len(datagram) < least || len(datagram) > most {
 				t.Fatalf("%d bytes with counter %#x became %d, want %d to %d", size, counter, len(datagram), least, most)
@@ -102,7 +105,8 @@ func TestRunsShareALength(t *testing.T) {
 			t.Fatalf("lengths %d and %d in one run", len(b.Packets[0]), len(datagram))
 		}
 	}
-	if server.Decode(&b); !slices.EqualFunc(b.Packets, want, bytes.Equal) {
+	server.Decode(&b)
+	if !slices.EqualFunc(b.Packets, want, bytes.Equal) {
 		t.Error("the run did not decode to what was sent")
 	}
 }

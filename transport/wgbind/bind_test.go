@@ -27,7 +27,8 @@ import (
 
 // newClient starts n real servers, and a client with a multiplexer for each.
 func newClient(t *testing.T, n int) (client *wgstack.Host, servers []*wgstack.Host) {
-	id, addresses := wgstack.NewIdentity(100), map[uint16]string{}
+	id := wgstack.NewIdentity(100)
+	addresses := map[uint16]string{}
 	dial := func(_ context.Context, peer netip.AddrPort, hook bypass.Hook) (transport.ObfuscatedTransport, error) {
 		return multiplexer.New([]transport.Candidate{transport.UDP(addresses[peer.Port()])},
 			multiplexer.Options{ClientKey: id.Key, Bypass: hook, WatchNetwork: true})
@@ -39,7 +40,8 @@ func newClient(t *testing.T, n int) (client *wgstack.Host, servers []*wgstack.Ho
 		server, address, err := wgstack.NewServer(wgstack.NewIdentity(i), id)
 		testenv.Check(t, err)
 		t.Cleanup(server.Close)
-		servers, addresses[uint16(i)] = append(servers, server), address
+		servers = append(servers, server)
+		addresses[uint16(i)] = address
 		testenv.Check(t, client.AddPeer(server.Identity, fmt.Sprint("192.0.2.1:", i)))
 	}
 	return client, servers
@@ -86,7 +88,8 @@ func TestUpAndDownLeaksNothing(t *testing.T) {
 		return len(entries)
 	}
 	cycle()
-	before, goroutines := descriptors(), goleak.IgnoreCurrent()
+	before := descriptors()
+	goroutines := goleak.IgnoreCurrent()
 	for range 100 {
 		cycle()
 	}
@@ -138,13 +141,15 @@ func TestContract(t *testing.T) {
 			t.Errorf("Send while closed: %v", err)
 		}
 		receivers, port2, err := b.Open(1234)
-		if testenv.Check(t, err); port2 != 1234 {
+		testenv.Check(t, err)
+		if port2 != 1234 {
 			t.Errorf("Open returned port %d", port2)
 		}
 		if _, _, err := b.Open(0); !errors.Is(err, conn.ErrBindAlreadyOpen) {
 			t.Errorf("a second Open: %v", err)
 		}
-		sizes, sources := make([]int, 1), make([]conn.Endpoint, 1)
+		sizes := make([]int, 1)
+		sources := make([]conn.Endpoint, 1)
 		receive := func() (int, error) { return receivers[0]([][]byte{make([]byte, 1700)}, sizes, sources) }
 		expect := func(size int) {
 			t.Helper()
@@ -152,7 +157,8 @@ func TestContract(t *testing.T) {
 			for n == 0 && err == nil {
 				n, err = receive()
 			}
-			if testenv.Check(t, err); sizes[0] != size || sources[0].DstToString() != "[2001:db8::1]:51820" {
+			testenv.Check(t, err)
+			if sizes[0] != size || sources[0].DstToString() != "[2001:db8::1]:51820" {
 				t.Fatalf("got %d bytes from %s, want %d", sizes[0], sources[0].DstToString(), size)
 			}
 		}

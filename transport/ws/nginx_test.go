@@ -47,14 +47,16 @@ http {
 `
 
 func freeAddresses() (a, b string) {
-	first, second := testenv.Must(net.Listen("tcp", "127.0.0.1:0")), testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
+	first := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
+	second := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer first.Close()
 	defer second.Close()
 	return first.Addr().String(), second.Addr().String()
 }
 
 func startNginx(t *testing.T, protocol, relay string, cert testcert.Cert) (secure, plain string) {
-	program, dir := testenv.Program(t, "nginx"), t.TempDir()
+	program := testenv.Program(t, "nginx")
+	dir := t.TempDir()
 	secure, plain = freeAddresses()
 	config := strings.NewReplacer("SECURE", secure, "PLAIN", plain, "RELAY", relay, "PROTOCOL", protocol, "CERT", cert.CertFile, "KEY", cert.KeyFile)
 	testenv.Must(0, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config.Replace(nginxConfig)), 0o600))
@@ -88,8 +90,10 @@ func TestThroughNginx(t *testing.T) {
 					t.Errorf("got %v, want %q", err, want)
 				}
 			}
-			noHost, noName := right, right
-			noHost.Host, noName.ServerName = "", ""
+			noHost := right
+			noName := right
+			noHost.Host = ""
+			noName.ServerName = ""
 			refused(noHost, "403")
 			refused(noName, "TLS handshake")
 

@@ -33,7 +33,10 @@ import (
 	"github.com/wgmux/wgmux/transport/ws"
 )
 
-const path, token = "/hidden path", "sesame"
+const (
+	path  = "/hidden path"
+	token = "sesame"
+)
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -59,8 +62,10 @@ func TestConformance(t *testing.T) {
 }
 
 func TestFailedDials(t *testing.T) {
-	cert, other := testcert.New(t, "a.test"), testcert.New(t, "a.test")
-	secure, plain := serve(t, listenOptions(cert)), serve(t, listenOptions(testcert.Cert{}))
+	cert := testcert.New(t, "a.test")
+	other := testcert.New(t, "a.test")
+	secure := serve(t, listenOptions(cert))
+	plain := serve(t, listenOptions(testcert.Cert{}))
 	redirect := httptest.NewServer(http.RedirectHandler("http://"+plain+"/hidden%20path", http.StatusFound))
 	defer redirect.Close()
 	rude := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
@@ -101,7 +106,8 @@ func TestBadOptions(t *testing.T) {
 }
 
 func TestRenewalKeepsConnections(t *testing.T) {
-	old, next := testcert.New(t), testcert.New(t)
+	old := testcert.New(t)
+	next := testcert.New(t)
 	address := serve(t, listenOptions(old))
 	before := echotest.Dial(t, testenv.Must(ws.Candidate(address, ws.Options{Path: path, Token: token, Pin: old.Pin})))
 	old.Replace(t, next)

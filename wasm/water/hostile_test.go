@@ -111,7 +111,8 @@ func TestModulesThatOnlyWait(t *testing.T) {
 	})
 	virtual(t, bodies{exportDial: asleep}, func(t *testing.T, c *conn, _ net.Conn) {
 		start := time.Now()
-		if c.Close(); time.Since(start) != 0 {
+		c.Close()
+		if time.Since(start) != 0 {
 			t.Error("Close waited for a handshake, with nothing to send")
 		}
 	})
@@ -119,7 +120,8 @@ func TestModulesThatOnlyWait(t *testing.T) {
 		virtual(t, bodies{exportStart: *body}, func(t *testing.T, c *conn, _ net.Conn) {
 			time.Sleep(time.Hour) // an idle connection has no limit
 			start := time.Now()
-			if c.Close(); time.Since(start) != want {
+			c.Close()
+			if time.Since(start) != want {
 				t.Errorf("Close took %v, want %v", time.Since(start), want)
 			}
 		})
@@ -189,7 +191,8 @@ func TestWritesKeepTheirBoundaries(t *testing.T) {
 }
 
 func TestOnlyTheConfiguredEndpoint(t *testing.T) {
-	configured, other := listen(t, nil, nil), listen(t, nil, nil)
+	configured := listen(t, nil, nil)
+	other := listen(t, nil, nil)
 	endpoint := firewall.Endpoint{Addr: configured.Addr().(*net.TCPAddr).AddrPort(), Protocol: firewall.TCP}
 	naming := func(network, address string) a.Code {
 		return a.Seq(storeText(64, network), storeText(128, address),
@@ -242,7 +245,8 @@ func FuzzHostCalls(f *testing.F) {
 			i := int(script[0]) % len(available)
 			params, _, _ := strings.Cut(available[i].Type, ":")
 			for j, typ := range params {
-				if body = a.Seq(body, a.Const(int32(int8(script[1+j])))); typ == 'I' {
+				body = a.Seq(body, a.Const(int32(int8(script[1+j]))))
+				if typ == 'I' {
 					body = append(body, 0xac) // i64.extend_i32_s
 				}
 			}

@@ -77,7 +77,8 @@ func load(t testing.TB, path string) (*Module, *testenv.Log) {
 // must turns a result into its value, or fails the test.
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 		return value
@@ -85,7 +86,8 @@ func must[T any](value T, err error) func(testing.TB) T {
 }
 
 func wantError(t testing.TB, err error, text string) {
-	if t.Helper(); err == nil || !strings.Contains(err.Error(), text) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("got error %v, want %q", err, text)
 	}
 }
@@ -110,7 +112,8 @@ func listen(t testing.TB, m *Module, config []byte) net.Listener {
 // connect returns both ends of a connection. A nil module means plain TCP.
 func connect(t testing.TB, clientModule, serverModule *Module, config []byte) (client, server net.Conn) {
 	t.Helper()
-	l, dial := listen(t, serverModule, config), net.Dial
+	l := listen(t, serverModule, config)
+	dial := net.Dial
 	if clientModule != nil {
 		dial = (&Dialer{Module: clientModule, Config: config}).Dial
 	}
@@ -119,7 +122,8 @@ func connect(t testing.TB, clientModule, serverModule *Module, config []byte) (c
 		c, _ := l.Accept()
 		accepted <- c
 	}()
-	client, server = must(dial("tcp", l.Addr().String()))(t), <-accepted
+	client = must(dial("tcp", l.Addr().String()))(t)
+	server = <-accepted
 	for _, c := range []net.Conn{client, server} {
 		t.Cleanup(func() { c.Close() })
 		if err := c.SetDeadline(time.Now().Add(patience)); err != nil {
@@ -153,7 +157,8 @@ func transfer(from, to net.Conn, sent, want []byte) error {
 }
 
 func check(t testing.TB, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Error(err)
 	}
 }

@@ -17,7 +17,8 @@ func TestSignatureComesFirst(t *testing.T) {
 	public, private, err := minisign.GenerateKey(rand.Reader)
 	check(t, err)
 	code := assemble(nil)
-	path, cache := save(t, code), filepath.Join(t.TempDir(), "cache")
+	path := save(t, code)
+	cache := filepath.Join(t.TempDir(), "cache")
 	trusting := wasm.Options{Trust: []wasm.TrustKey{must(wasm.ParseTrustKey(public.String()))(t)}, CacheDir: cache}
 
 	_, err = Load(path, trusting)

@@ -45,7 +45,9 @@ func TestNetConn(t *testing.T) {
 
 // tunnel sends a megabyte there and back between two real WireGuard devices.
 func tunnel(t *testing.T, client, server transporttest.Subject) {
-	clientID, serverID, secret := wgstack.NewIdentity(2), wgstack.NewIdentity(1), transport.Secret{1}
+	clientID := wgstack.NewIdentity(2)
+	serverID := wgstack.NewIdentity(1)
+	secret := transport.Secret{1}
 	serverHost, address, err := wgstack.NewServer(serverID, clientID)
 	defer must(serverHost, err)(t).Close()
 	r := relay.New(transport.UDP(address), relay.Options{ServerKey: serverID.Key, Secrets: []transport.Secret{secret}})
@@ -101,7 +103,8 @@ func TestTheWireIsWhatTheModuleWrites(t *testing.T) {
 func TestOverloadBothWays(t *testing.T) {
 	eachPlain(t, func(t *testing.T, m *Module, _ []byte) {
 		client, server := connect(t, m, m, nil)
-		up, down := random(8<<20), random(8<<20)
+		up := random(8 << 20)
+		down := random(8 << 20)
 		var both sync.WaitGroup
 		both.Go(func() { check(t, transfer(client, server, up, up)) })
 		both.Go(func() { check(t, transfer(server, client, down, down)) })
@@ -193,6 +196,20 @@ func TestDialFailures(t *testing.T) {
 }
 
 // WATER's loop reads from one side until that says EAGAIN.
+func TestAGuestThatIgnoresTheOtherSideIsRefusedOnlyOnce(t *testing.T) {
+	g := &guest{conn: newConn(t.Context(), true), lastFD: fdApp, streak: maxStreak}
+	defer g.cancel()
+	g.files[fdApp] = file{kind: kindStream, flags: flagNonblocking}
+	g.up.in.WriteString("up")
+	g.down.in.WriteString("down")
+	if got := g.fdRead([]uint64{fdApp}); got != errnoAgain {
+		t.Fatalf("the read after a full turn gave errno %d", got)
+	}
+	if g.mustYield(fdApp) {
+		t.Error("the next read would be refused too")
+	}
+}
+
 func TestABusySideLetsTheOtherHaveATurn(t *testing.T) {
 	untilEmpty := a.Loop(store(0, 1024, 1000), host("fd_read", fdApp, 0, 1, 8), a.Const(0), a.Equal, a.If(sleep(1), a.Op(0x0c, 1)))
 	body := a.Seq(nonblocking, sleep(1), untilEmpty, read(fdNetwork, 1), write(fdApp, 1), a.Const(0))

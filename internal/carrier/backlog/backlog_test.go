@@ -44,7 +44,8 @@ func TestFullQueueKeepsUrgentAndNewest(t *testing.T) {
 		if wire.Classify(b.Packets[0]) != wire.Initiation || wire.Classify(b.Packets[1]) != wire.Control {
 			t.Error("the handshake and the control message did not come first")
 		}
-		kept, last := len(b.Packets)-2, 0
+		kept := len(b.Packets) - 2
+		last := 0
 		for q.Take(&b) {
 			kept += len(b.Packets)
 			last = counter(b.Packets[len(b.Packets)-1])
@@ -81,7 +82,10 @@ func TestStandingQueueStaysShort(t *testing.T) {
 		var b transport.Batch
 		random := rand.New(rand.NewPCG(1, 2))
 		var born []int
-		busyUntil, taken, waited, last := 0, 0, 0, -1
+		busyUntil := 0
+		taken := 0
+		waited := 0
+		last := -1
 		for now := range 3000 {
 			for range random.IntN(5) {
 				q.Add(data(len(born), 1))
@@ -94,7 +98,8 @@ func TestStandingQueueStaysShort(t *testing.T) {
 				if age := time.Duration(now-born[n]) * time.Millisecond; n <= last || age > target+grace {
 					t.Fatalf("at %d ms, packet %d followed %d and had waited %v", now, n, last, age)
 				}
-				last, waited = n, waited+(now-born[n])*len(b.Packets)
+				last = n
+				waited = waited + (now-born[n])*len(b.Packets)
 			}
 			time.Sleep(time.Millisecond)
 		}

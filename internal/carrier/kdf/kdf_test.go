@@ -20,9 +20,13 @@ func TestEqualsStandardLibrary(t *testing.T) {
 	for _, newHash := range []func() hash.Hash{sha1.New, sha256.New} {
 		k := New(newHash())
 		for n := range 3 * blockSize { // each input at every length of padding
-			got, secret, salt, info := some(1+n), some(n), some(n*5%(3*blockSize)), some(n*7%(3*blockSize))
+			got := some(1 + n)
+			secret := some(n)
+			salt := some(n * 5 % (3 * blockSize))
+			info := some(n * 7 % (3 * blockSize))
 			want, err := hkdf.Key(newHash, secret, salt, string(info), len(got))
-			if k.Derive(got, secret, salt, info); err != nil || !bytes.Equal(got, want) {
+			k.Derive(got, secret, salt, info)
+			if err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("a secret of %d bytes: got %x, want %x, %v", n, got, want, err)
 			}
 		}
@@ -30,7 +34,9 @@ func TestEqualsStandardLibrary(t *testing.T) {
 }
 
 func BenchmarkShadowsocksKey(b *testing.B) {
-	k, key, info := New(sha1.New()), make([]byte, 32), []byte("ss-subkey")
+	k := New(sha1.New())
+	key := make([]byte, 32)
+	info := []byte("ss-subkey")
 	b.ReportAllocs()
 	for b.Loop() {
 		k.Derive(key, key, key, info)

@@ -70,7 +70,8 @@ func enter(l *Lobby) *caller {
 func TestTimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Lobby
-		stranger, client := enter(&l), enter(&l)
+		stranger := enter(&l)
+		client := enter(&l)
 		time.Sleep(Timeout - time.Second)
 		stranger.say("junk")
 		client.say("junk")

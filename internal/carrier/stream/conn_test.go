@@ -90,7 +90,8 @@ func TestDropsTearNoFrame(t *testing.T) {
 				if i < next || !bytes.Equal(p, packet(i)) {
 					t.Fatalf("packet %d is damaged or out of order", i)
 				}
-				got, next = got+1, i+1
+				got = got + 1
+				next = i + 1
 			}
 		}
 		if got+near.Dropped() >= total {
@@ -162,7 +163,8 @@ func TestSendDoesNotAllocate(t *testing.T) {
 		t.Skip("needs sync.Pool to keep items, and writes that do not wait")
 	}
 	near, far := tcpPair(t)
-	packets, buf := [][]byte{make([]byte, 500), make([]byte, 500)}, make([]byte, 1004)
+	packets := [][]byte{make([]byte, 500), make([]byte, 500)}
+	buf := make([]byte, 1004)
 	if n := testing.AllocsPerRun(200, func() {
 		_ = near.Send(packets)
 		testenv.Must(io.ReadFull(far, buf))
@@ -178,7 +180,8 @@ type exhausted struct {
 }
 
 func (e *exhausted) Accept() (net.Conn, error) {
-	if e.calls++; e.calls == 2 || e.calls == 3 {
+	e.calls++
+	if e.calls == 2 || e.calls == 3 {
 		return nil, &net.OpError{Op: "accept", Err: os.NewSyscallError("accept4", syscall.EMFILE)}
 	}
 	return e.Listener.Accept()

@@ -46,7 +46,8 @@ func ask(t *testing.T, site, method, path string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w, r := httptest.NewRecorder(), httptest.NewRequest(method, path, nil)
+	w := httptest.NewRecorder()
+	r := httptest.NewRequest(method, path, nil)
 	r.Header = Token("abc").Header()
 	r.Header.Set("X-Real-Ip", "192.0.2.1") // as from a proxy in front
 	handler.ServeHTTP(w, r)

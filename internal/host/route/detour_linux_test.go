@@ -16,11 +16,13 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 	host := netlab.New(t, netlab.Options{Uplinks: 2}).Client
 	host.IP("link add wg0 up type veth peer name end\nlink set end up")
 	rules := func() string { return host.Run("sh", "-c", "ip -4 rule; ip -6 rule") }
-	before, d := rules(), New("wg0", 7, nil)
+	before := rules()
+	d := New("wg0", 7, nil)
 	do := func(f func() error) {
 		t.Helper()
 		var err error
-		if host.Do(func() { err = f() }); err != nil {
+		host.Do(func() { err = f() })
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -28,7 +30,8 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 	for _, addr := range []string{netlab.Server4, netlab.Server6} {
 		servers = append(servers, firewall.Endpoint{Addr: netip.AddrPortFrom(netip.MustParseAddr(addr), 443), Protocol: firewall.UDP})
 	}
-	if do(func() error { return d.Set(servers) }); rules() != before {
+	do(func() error { return d.Set(servers) })
+	if rules() != before {
 		t.Errorf("nothing loops, yet the rules are\n%s", rules())
 	}
 
@@ -53,7 +56,8 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 		var news func() bool
 		do(func() (err error) { news, err = listen(t); return err })
 		do(func() error { return d.Set(nil) })
-		if do(func() error { return d.Set(servers) }); news() {
+		do(func() error { return d.Set(servers) })
+		if news() {
 			t.Errorf("after %q: more was written with nothing changed", step.change)
 		}
 	}

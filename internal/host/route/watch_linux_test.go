@@ -44,7 +44,8 @@ func TestKernelEvents(t *testing.T) {
 
 	lab.Client.IP("addr change 2001:db8:c0::2/64 dev up0 nodad preferred_lft forever\n" +
 		"addr change 192.0.2.2/30 dev up0 valid_lft 900 preferred_lft 900\nlink set up0 alias uplink\nlink set up0 promisc on")
-	if time.Sleep(100 * time.Millisecond); pokes.Load() > 0 {
+	time.Sleep(100 * time.Millisecond)
+	if pokes.Load() > 0 {
 		t.Error("noise was taken for a change")
 	}
 	for _, change := range []string{
@@ -62,8 +63,10 @@ func FuzzNews(f *testing.F) {
 	f.Add(uint16(16), make([]byte, 24))
 	f.Add(uint16(20), make([]byte, 16))
 	f.Fuzz(func(t *testing.T, kind uint16, data []byte) {
-		known, m := facts{}, netlink.Message{Header: netlink.Header{Type: netlink.HeaderType(kind)}, Data: data}
-		if known.update(m); len(known) > 0 && known.update(m) {
+		known := facts{}
+		m := netlink.Message{Header: netlink.Header{Type: netlink.HeaderType(kind)}, Data: data}
+		known.update(m)
+		if len(known) > 0 && known.update(m) {
 			t.Error("the same fact was news twice")
 		}
 	})

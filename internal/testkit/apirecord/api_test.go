@@ -56,7 +56,8 @@ func readSources(t *testing.T, path string) {
 
 func goList(t *testing.T, env []string, args ...string) []string {
 	cmd := exec.Command(testenv.Program(t, "go"), append([]string{"list"}, args...)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), t.Output()
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatal(err)

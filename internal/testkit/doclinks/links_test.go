@@ -27,7 +27,8 @@ func anchors(page string) (names []string) {
 	seen := map[string]int{}
 	for _, match := range heading.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
 		name := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprint(name, "-", seen[name]-1)
 		}
 		names = append(names, name)
@@ -58,7 +59,7 @@ func broken(t *testing.T, tree fs.FS) (dead []string) {
 			return err
 		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || name == "vendor"):
 			return fs.SkipDir
-		case entry.IsDir() || kind != ".md" && kind != ".go":
+		case entry.IsDir() || (kind != ".md" && kind != ".go"):
 			return nil
 		}
 		text, err := fs.ReadFile(tree, name)

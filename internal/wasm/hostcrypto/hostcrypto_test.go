@@ -29,7 +29,10 @@ func TestHKDFEqualsTheStandardOne(t *testing.T) {
 	var k HKDF
 	for algorithm, h := range map[uint32]func() hash.Hash{abi.SHA1: sha1.New, abi.SHA256: sha256.New} {
 		for n := range 200 {
-			secret, salt, info, got := random(n*7%150), random(n), random(n%80), make([]byte, 1+n*25)
+			secret := random(n * 7 % 150)
+			salt := random(n)
+			info := random(n % 80)
+			got := make([]byte, 1+n*25)
 			want, _ := hkdf.Key(h, secret, salt, string(info), len(got))
 			if err := k.Derive(algorithm, got, secret, salt, info); err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("hash %d, case %d: differs, error %v", algorithm, n, err)
@@ -47,14 +50,17 @@ func TestHKDFEqualsTheStandardOne(t *testing.T) {
 // The keys are prefixes of each other, and more than are remembered.
 func TestCiphersKeepKeysApart(t *testing.T) {
 	var c Ciphers
-	nonce, additional, plaintext := random(12), random(5), random(100)
+	nonce := random(12)
+	additional := random(5)
+	plaintext := random(100)
 	for i := range 40 {
 		key := append(bytes.Repeat([]byte{byte(i % 5)}, 16), make([]byte, 16)...)
 		for _, size := range []int{16, 24, 32, 0} {
 			var reference cipher.AEAD
 			algorithm := uint32(abi.AESGCM)
 			if size == 0 {
-				algorithm, size = abi.ChaCha20Poly1305, 32
+				algorithm = abi.ChaCha20Poly1305
+				size = 32
 				reference, _ = chacha20poly1305.New(key)
 			} else {
 				block, _ := aes.NewCipher(key[:size])
@@ -83,7 +89,10 @@ func TestNoAllocationWithAKnownKey(t *testing.T) {
 	}
 	var c Ciphers
 	var k HKDF
-	key, nonce, secret, box := random(32), random(12), random(32), random(1420)
+	key := random(32)
+	nonce := random(12)
+	secret := random(32)
+	box := random(1420)
 	allocations := testing.AllocsPerRun(100, func() {
 		_ = k.Derive(abi.SHA256, key, secret, nonce, nil)
 		_ = c.Seal(abi.AESGCM, key, nonce, nil, box)

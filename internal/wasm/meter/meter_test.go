@@ -103,7 +103,10 @@ func call(t *testing.T, config wazero.RuntimeConfig, code []byte, fuel int64) (o
 		}
 		fuelGlobal.Set(uint64(fuel))
 		stackGlobal.Set(50_000)
-		defer func() { o.fuel, o.stack = int64(fuelGlobal.Get()), int64(stackGlobal.Get()) }()
+		defer func() {
+			o.fuel = int64(fuelGlobal.Get())
+			o.stack = int64(stackGlobal.Get())
+		}()
 	}
 	_, o.err = m.ExportedFunction("f").Call(ctx, 7)
 	if memory := m.ExportedMemory("memory"); memory != nil {
@@ -174,7 +177,8 @@ var tick = a.Seq(a.Op(0x23, 0), a.Const(4), a.Add, a.Op(0x24, 0))
 // A short run is paid for by a charge that it cannot avoid. Here it is reached
 // by a branch over a long one, whose charge must not be that.
 func TestBranchOverALongRun(t *testing.T) {
-	long, skip := bytes.Repeat(tick, 10), a.Seq(a.Const(1), a.BrIf(0))
+	long := bytes.Repeat(tick, 10)
+	skip := a.Seq(a.Const(1), a.BrIf(0))
 	for name, skipped := range map[string]a.Code{
 		"block": a.Block(skip, a.Block(), long),
 		"if":    a.Seq(a.Const(0), a.If(long)),

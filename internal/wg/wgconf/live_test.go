@@ -31,7 +31,8 @@ func TestAgreesWithWireGuardTools(t *testing.T) {
 	path := filepath.Join(dir, host.Tunnel+".conf")
 	loadInside := func() (c *Config) {
 		var err error
-		if host.Do(func() { c, err = load(host.Tunnel, dir) }); err != nil {
+		host.Do(func() { c, err = load(host.Tunnel, dir) })
+		if err != nil {
 			t.Fatal(err)
 		}
 		return c

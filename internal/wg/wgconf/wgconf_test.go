@@ -149,10 +149,10 @@ func TestPeer(t *testing.T) {
 		{two, "", ""}, {two, server[:4], ""}, {one, private, ""}, {none, "", ""},
 	} {
 		p, err := c.config.Peer(c.choice)
-		if c.want != "" && p.PublicKey.String() != c.want || (err != nil) != (c.want == "") {
+		if (c.want != "" && p.PublicKey.String() != c.want) || (err != nil) != (c.want == "") {
 			t.Errorf("%q: got %v, %v", c.choice, p, err)
 		}
-		if err != nil && (showsSecret(err.Error()) || c.config != none && !strings.Contains(err.Error(), server)) {
+		if err != nil && (showsSecret(err.Error()) || (c.config != none && !strings.Contains(err.Error(), server))) {
 			t.Errorf("%q: want the choices and no secret in: %v", c.choice, err)
 		}
 	}

@@ -33,14 +33,16 @@ func TestClassify(t *testing.T) {
 
 // That mac1 is WireGuard's is shown by the tests with real devices.
 func TestMAC1CoversAllButMAC2(t *testing.T) {
-	mac, other := wire.NewMAC1(transport.Key{1}), wire.NewMAC1(transport.Key{2})
+	mac := wire.NewMAC1(transport.Key{1})
+	other := wire.NewMAC1(transport.Key{2})
 	p := transporttest.Response(1, 2, transport.Key{1})
 	if other.Valid(p) {
 		t.Error("valid for another key")
 	}
 	for i := range p {
 		p[i] ^= 1
-		if got, want := mac.Valid(p), i >= 76; got != want {
+		got := mac.Valid(p)
+		if want := i >= 76; got != want {
 			t.Errorf("with byte %d changed, Valid is %v", i, got)
 		}
 		p[i] ^= 1
@@ -66,7 +68,8 @@ func FuzzClassify(f *testing.F) {
 	f.Add(transporttest.Response(1, 2, transport.Key{}))
 	mac := wire.NewMAC1(transport.Key{})
 	f.Fuzz(func(t *testing.T, p []byte) {
-		kind, index := wire.Classify(p), uint32(0)
+		kind := wire.Classify(p)
+		index := uint32(0)
 		if kind != wire.Junk {
 			index = wire.Receiver(p)
 		}
@@ -74,7 +77,8 @@ func FuzzClassify(f *testing.F) {
 			t.Errorf("AllData and Classify disagree on %x", p)
 		}
 		if kind == wire.Initiation || kind == wire.Response {
-			if mac.Sign(p); !mac.Valid(p) {
+			mac.Sign(p)
+			if !mac.Valid(p) {
 				t.Errorf("a fresh mac1 is not valid: %x", p)
 			}
 		}

@@ -18,7 +18,8 @@ func TestEveryLength(t *testing.T) {
 		packet := make([]byte, n)
 		rand.Read(packet)
 		got := client.Encode(packet).Sent[0]
-		if slices.Reverse(packet); !bytes.Equal(got, packet) {
+		slices.Reverse(packet)
+		if !bytes.Equal(got, packet) {
 			t.Errorf("got %x, want %x", got, packet)
 		}
 	}

@@ -16,7 +16,7 @@ func TestTargets(t *testing.T) {
 		"a": 0, ":1": 0, "a:0": 0, "a:65536": 0, "::1:1": 0, "[fe80::1%25x]:1": 0, strings.Repeat("a", maxName+1) + ":1": 0,
 	} {
 		client, _, err := guest.Simulate(setup, config+"&target="+target)
-		if (err != nil) != (overhead == 0) || err == nil && client.Overhead != overhead {
+		if (err != nil) != (overhead == 0) || (err == nil && client.Overhead != overhead) {
 			t.Errorf("%.20s: got %v and error %v, want overhead %d", target, client, err, overhead)
 		}
 	}

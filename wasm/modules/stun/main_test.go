@@ -65,7 +65,8 @@ func TestChecksLapseWhenIdle(t *testing.T) {
 		if i == checksPerRefresh-1 {
 			want = append(want, methodRefresh, methodChannelBind)
 		}
-		if delay, got := client.Timer, kinds(client.Wake().Sent); delay < 4*time.Second || delay > 6*time.Second || !slices.Equal(got, want) {
+		delay := client.Timer
+		if got := kinds(client.Wake().Sent); delay < 4*time.Second || delay > 6*time.Second || !slices.Equal(got, want) {
 			t.Fatalf("check %d: sent %x after %v", i, got, delay)
 		}
 	}
@@ -120,9 +121,11 @@ func TestNDPICallsItSTUN(t *testing.T) {
 		packets = append(packets, transporttest.Data(uint32(8-i%2), i/2, []int{32, 96, 1452}[i%3]))
 	}
 	for i, p := range packets {
-		from, to := client, relay
+		from := client
+		to := relay
 		if i%2 == 1 {
-			from, to = relay, client
+			from = relay
+			to = client
 		}
 		sent := from.Encode(p).Sent
 		bare.add(from == client, p)
