@@ -39,8 +39,8 @@ func sizeOf(packets [][]byte) int {
 	return size
 }
 
-// given counts packets from WireGuard. Under load, that sends cookies to strangers.
-func (b *budget) given(packets [][]byte) {
+// earnOutward counts packets from WireGuard. Under load, that sends cookies to strangers.
+func (b *budget) earnOutward(packets [][]byte) {
 	if !b.established && wire.Classify(packets[0]) != wire.Cookie {
 		b.established = true
 	}
@@ -49,8 +49,8 @@ func (b *budget) given(packets [][]byte) {
 	}
 }
 
-// received counts datagrams from the network.
-func (b *budget) received(datagrams [][]byte) {
+// earnInward counts datagrams from the network.
+func (b *budget) earnInward(datagrams [][]byte) {
 	size := sizeOf(datagrams)
 	b.inward += multiple * size
 	if !b.established {
@@ -90,8 +90,8 @@ func (b *budget) spendAllowance(size int) bool {
 	return true
 }
 
-// settle ends a call.
-func (b *budget) settle() {
+// capSavings ends a call.
+func (b *budget) capSavings() {
 	b.outward = min(b.outward, maxSaved)
 	b.inward = min(b.inward, maxSaved)
 }

@@ -87,7 +87,7 @@ func (e *engine) detach(f *flow) {
 // A relay keeps its flows, and opens them in the next instance: a stranger's
 // packet may be the cause, and should cost the others as little as possible.
 func (e *engine) crash(err error) {
-	e.stop(e.module.blame(fmt.Errorf("stopped: %w", err)), e.role == abi.Client)
+	e.stop(e.module.wrapError(fmt.Errorf("stopped: %w", err)), e.role == abi.Client)
 	if e.role == abi.Relay {
 		e.restartLater(err)
 	}
@@ -140,6 +140,6 @@ func (e *engine) close() {
 	if e.restart != nil {
 		e.restart.Stop()
 	}
-	e.stop(e.module.blame(net.ErrClosed), true)
+	e.stop(e.module.wrapError(net.ErrClosed), true)
 	e.module.forget(e)
 }

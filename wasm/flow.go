@@ -49,9 +49,9 @@ func (f *flow) transform(fn export, b *transport.Batch) {
 			continue
 		}
 		if fn == exportEncode {
-			f.budget.given(rest[:n])
+			f.budget.earnOutward(rest[:n])
 		} else {
-			f.budget.received(rest[:n])
+			f.budget.earnInward(rest[:n])
 		}
 		f.call(fn, rest[:n], b)
 		rest = rest[n:]
@@ -61,9 +61,10 @@ func (f *flow) transform(fn export, b *transport.Batch) {
 // ensureOpen makes f known to the instance if need be, and reports whether it is.
 func (f *flow) ensureOpen() bool {
 	e := f.engine
-	wanted := !f.attached && !f.ended && e.instance != nil
-	if wanted && e.attach(f) {
-		f.call(exportOpen, nil, nil)
+	if !f.attached && !f.ended && e.instance != nil {
+		if hasRoom := e.attach(f); hasRoom {
+			f.call(exportOpen, nil, nil)
+		}
 	}
 	return f.attached && !f.ended
 }
@@ -87,7 +88,7 @@ func (f *flow) call(fn export, inputs [][]byte, b *transport.Batch) {
 		f.handshaking = in.requests.handshaking
 	}
 	if in.requests.failure != nil {
-		f.fail(e.module.blame(in.requests.failure))
+		f.fail(e.module.wrapError(in.requests.failure))
 	}
 }
 

@@ -141,7 +141,7 @@ func (m *Module) start(role uint32, settings [][]byte) (*engine, error) {
 	m.mu.Lock()
 	if m.engines == nil {
 		m.mu.Unlock()
-		return nil, m.blame(net.ErrClosed)
+		return nil, m.wrapError(net.ErrClosed)
 	}
 	m.engines[e] = struct{}{}
 	m.mu.Unlock()
@@ -149,7 +149,7 @@ func (m *Module) start(role uint32, settings [][]byte) (*engine, error) {
 	var err error
 	if e.instance, e.overhead, err = newInstance(m.program, role, settings); err != nil {
 		m.forget(e)
-		return nil, m.blame(err)
+		return nil, m.wrapError(err)
 	}
 	return e, nil
 }
@@ -160,7 +160,7 @@ func (m *Module) forget(e *engine) {
 	delete(m.engines, e)
 }
 
-func (m *Module) blame(err error) error { return fmt.Errorf("module %s: %w", m.file, err) }
+func (m *Module) wrapError(err error) error { return fmt.Errorf("module %s: %w", m.file, err) }
 
 // Close frees the module. Its paths fail, and its listeners answer no more;
 // their owners still close them. It may be called again.

@@ -61,8 +61,8 @@ func (f *flow) collect(fn export, count uint32, inputs [][]byte, b *transport.Ba
 
 		p := part[0]
 		size := sizeOf(packets)
-		switch {
-		case !f.budget.spend(inward, size):
+		switch affordable := f.budget.spend(inward, size); {
+		case !affordable:
 			refused += size
 		case kind >= abi.Forward:
 			b.Packets = append(b.Packets, packets...)
@@ -80,11 +80,11 @@ func (f *flow) collect(fn export, count uint32, inputs [][]byte, b *transport.Ba
 		f.wire.Write(sends)
 		clear(sends)
 	}
-	f.budget.settle()
+	f.budget.capSavings()
 
 	// A little too much may be the answer to a forged packet, which must not end the flow.
 	if refused > allowance {
-		f.fail(e.module.blame(errFlood))
+		f.fail(e.module.wrapError(errFlood))
 	} else if refused > 0 && f.budget.established {
 		e.module.events.Print(slog.LevelWarn, "dropped packets of a module that is over its budget")
 	}

@@ -71,7 +71,7 @@ func openTable(name string, chains []chain, log *slog.Logger) (*table, error) {
 	// Listening comes first, so that no change goes unseen.
 	if t.events, err = listen(t.kernel); err == nil {
 		if err = t.kernel.replace(name, chains); err == nil {
-			go t.guard()
+			go t.keepRepaired()
 			return t, nil
 		}
 		t.events.Close()
@@ -97,8 +97,8 @@ func (t *table) repair() error {
 	return t.kernel.replace(t.name, t.chains)
 }
 
-// guard puts the table back whenever another program may have changed it.
-func (t *table) guard() {
+// keepRepaired puts the table back whenever another program may have changed it.
+func (t *table) keepRepaired() {
 	defer close(t.guarded)
 	var since time.Time
 	for repairs := 0; ; {

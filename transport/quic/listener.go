@@ -123,7 +123,7 @@ type listener struct {
 type handshakeKey struct{}
 
 func (l *listener) beginHandshake(ctx context.Context, _ *quicgo.ClientInfo) (context.Context, error) {
-	if l.handshakes.Add(1) > maxHandshakes {
+	if running := l.handshakes.Add(1); running > maxHandshakes {
 		l.handshakes.Add(-1)
 		return nil, errors.New("too many handshakes")
 	}
@@ -161,14 +161,14 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 			return explain(err)
 		}
 		conn.Context().Value(handshakeKey{}).(func())()
-		v := &visitor{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
-		v.guest = l.lobby.Enter(func() { hangUp(conn) })
-		go v.serve()
+		c := &serverConn{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
+		c.guest = l.lobby.Enter(func() { hangUp(conn) })
+		go c.serve()
 	}
 }
 
-// A visitor is one connection, which may open one tunnel.
-type visitor struct {
+// A serverConn is one connection, which may open one tunnel.
+type serverConn struct {
 	listener  *listener
 	conn      *quicgo.Conn
 	guest     *lobby.Guest
@@ -177,21 +177,21 @@ type visitor struct {
 	tunnelled atomic.Bool
 }
 
-func (v *visitor) serve() {
-	defer v.guest.Leave()
-	defer hangUp(v.conn)
+func (c *serverConn) serve() {
+	defer c.guest.Leave()
+	defer hangUp(c.conn)
 	server := &http3.Server{
-		Handler:         v,
+		Handler:         c,
 		EnableDatagrams: true,
 		MaxHeaderBytes:  web.MaxHeaderBytes,
 		Logger:          slog.New(slog.DiscardHandler),
 	}
-	h3, err := server.NewRawServerConn(v.conn)
+	h3, err := server.NewRawServerConn(c.conn)
 	if err != nil {
 		return
 	}
 	for {
-		stream, err := v.conn.AcceptStream(context.Background())
+		stream, err := c.conn.AcceptStream(context.Background())
 		if err != nil {
 			return
 		}
@@ -199,16 +199,16 @@ func (v *visitor) serve() {
 	}
 }
 
-func (v *visitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	pass, token := v.listener.Check(r)
+func (c *serverConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	pass, token := c.listener.Check(r)
 	if connect := r.Method == http.MethodConnect && r.Proto == protocol; !token || !connect || !strings.HasPrefix(r.URL.Path, pathPrefix) {
 		if connect {
-			v.listener.Reject()
+			c.listener.Reject()
 		}
-		v.listener.site.ServeHTTP(w, r)
+		c.listener.site.ServeHTTP(w, r)
 		return
 	}
-	if peer, err := v.settings(r.Context()); err != nil || !peer.datagrams || v.tunnelled.Swap(true) {
+	if peer, err := c.settings(r.Context()); err != nil || !peer.datagrams || c.tunnelled.Swap(true) {
 		http.Error(w, "one tunnel a connection, with HTTP datagrams", http.StatusBadRequest)
 		return
 	}
@@ -218,8 +218,8 @@ func (v *visitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	stream := w.(http3.HTTPStreamer).HTTPStream()
-	t := newTunnel(v.conn, stream.StreamID(), v.listener.pathMTU)
+	t := newTunnel(c.conn, stream.StreamID(), c.listener.pathMTU)
 	go t.watch(stream)
-	defer pass.OnRevoke(func() { hangUp(v.conn) })()
-	v.guest.Serve(t, v.accept)
+	defer pass.OnRevoke(func() { hangUp(c.conn) })()
+	c.guest.Serve(t, c.accept)
 }

@@ -61,7 +61,7 @@ func (t *tunnel) Send(packets [][]byte) error {
 		return *failure
 	}
 	// quic-go waits whenever congestion control does, so a goroutine calls it.
-	if t.queue.Add(packets) {
+	if writer := t.queue.Add(packets); writer {
 		go t.drain()
 	}
 	return nil
@@ -153,7 +153,7 @@ func (t *tunnel) Close() error {
 
 // fail ends the connection, and returns the first reason that was given.
 func (t *tunnel) fail(err error) error {
-	if t.failure.CompareAndSwap(nil, &err) {
+	if first := t.failure.CompareAndSwap(nil, &err); first {
 		go hangUp(t.conn) // which waits for the socket
 	}
 	return *t.failure.Load()

@@ -165,7 +165,7 @@ func (l *memoryListener) Serve(accept transport.Acceptor) error {
 		}
 	})
 	for _, f := range flows {
-		if !f.closed.Swap(true) {
+		if already := f.closed.Swap(true); !already {
 			f.receiver.Closed()
 		}
 	}

@@ -96,7 +96,7 @@ func (o *opening) findOrQueue(to *endpoint, packets [][]byte) (*transport.Obfusc
 func (o *opening) run(l *link, peer *endpoint) {
 	for {
 		pause := time.NewTimer(redialDelay)
-		if err := o.carry(l, peer); o.ctx.Err() == nil {
+		if err := o.dialAndReceive(l, peer); o.ctx.Err() == nil {
 			o.bind.log.Warn("a peer's transport failed", "peer", peer.addr, "error", err)
 		}
 		select {
@@ -116,7 +116,7 @@ func (o *opening) run(l *link, peer *endpoint) {
 	}
 }
 
-func (o *opening) carry(l *link, peer *endpoint) error {
+func (o *opening) dialAndReceive(l *link, peer *endpoint) error {
 	t, err := o.bind.dial(o.ctx, peer.addr, o.bind.marker.Hook())
 	o.mu.Lock()
 	queue := l.queue

@@ -52,7 +52,7 @@ func (c *conn) Read(b []byte) (int, error) {
 
 func (c *conn) Write(b []byte) (n int, err error) {
 	if c.ticket != nil && !c.abrupt { // for WireGuard, the flow decides
-		c.ticket.vouch()
+		c.ticket.markKnown()
 	}
 	c.writing.Lock()
 	defer c.writing.Unlock()

@@ -19,7 +19,7 @@ import (
 func (m *Module) Candidate(address string, config []byte) (transport.Candidate, error) {
 	r, err := m.client(config)
 	if err == nil {
-		err = r.try()
+		err = r.checkConfig()
 	}
 	if err != nil {
 		return transport.Candidate{}, err

@@ -38,7 +38,7 @@ type ticket struct {
 	source   netip.Prefix
 	evict    func()
 	admitted chan struct{}
-	vouched  atomic.Bool
+	known    atomic.Bool
 	running  bool // under the gate's lock
 }
 
@@ -51,8 +51,8 @@ func sourceOf(remote net.Addr) (source netip.Prefix) {
 	return source
 }
 
-// enter adds a connection, which the gate may end with evict.
-func (g *gate) enter(source netip.Prefix, evict func()) *ticket {
+// enqueue adds a connection, which the gate may end with evict.
+func (g *gate) enqueue(source netip.Prefix, evict func()) *ticket {
 	t := &ticket{gate: g, source: source, evict: evict, admitted: make(chan struct{})}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -67,23 +67,26 @@ func (g *gate) enter(source netip.Prefix, evict func()) *ticket {
 	return t
 }
 
-// vouch makes t a stranger no longer. It may be called again.
-func (t *ticket) vouch() {
-	if t.vouched.Load() || t.vouched.Swap(true) {
+// markKnown makes t a stranger no longer. It may be called again.
+func (t *ticket) markKnown() {
+	if t.known.Load() { // cheaper than the swap
+		return
+	}
+	if already := t.known.Swap(true); already {
 		return
 	}
 	g := t.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.remove(&g.strangers, t) {
+	if wasStranger := g.remove(&g.strangers, t); wasStranger {
 		// The rate is for strangers. Clients that return after a restart need not queue.
 		g.rested = g.rested.Add(-startInterval)
 		g.advance()
 	}
 }
 
-// leave is called once, when the connection has ended.
-func (t *ticket) leave() {
+// release is called once, when the connection has ended.
+func (t *ticket) release() {
 	g := t.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -126,7 +129,7 @@ func (g *gate) admit() {
 		}
 	}
 	g.remove(&g.waiting, next)
-	if !next.vouched.Load() {
+	if !next.known.Load() {
 		if len(g.strangers) == maxStrangers {
 			g.evictFrom(&g.strangers)
 		}

@@ -24,9 +24,9 @@ type crowd struct {
 func (c *crowd) come(t *testing.T, source int) *ticket {
 	evicted := make(chan struct{})
 	addr := netip.AddrFrom4([4]byte{10, 0, byte(source >> 8), byte(source)})
-	ticket := c.gate.enter(netip.PrefixFrom(addr, 32), func() { close(evicted) })
+	ticket := c.gate.enqueue(netip.PrefixFrom(addr, 32), func() { close(evicted) })
 	go func() {
-		defer ticket.leave()
+		defer ticket.release()
 		for admitted := ticket.admitted; ; admitted = nil {
 			select {
 			case <-admitted:
@@ -67,7 +67,8 @@ func TestStrangersAreLimitedInNumberAndRate(t *testing.T) {
 			time.Sleep(span / 1000)
 			synctest.Wait()
 		}
-		if got, want := c.started.Load(), int64(startBurst+span/startInterval); got != want {
+		got := c.started.Load()
+		if want := int64(startBurst + span/startInterval); got != want {
 			t.Errorf("%d instances were started, want %d", got, want)
 		}
 	})
@@ -85,7 +86,8 @@ func TestOneSourceCannotLockOthersOut(t *testing.T) {
 		}
 		flood(3 * time.Second)
 		client := c.come(t, 2)
-		if flood(startInterval); !client.isAdmitted() {
+		flood(startInterval)
+		if !client.isAdmitted() {
 			t.Fatal("the client was not the next")
 		}
 		flood(6 * time.Second)
@@ -101,7 +103,7 @@ func TestClientsAreLimitedInNumberOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c crowd
 		for range maxInstances + 10 {
-			c.come(t, 1).vouch()
+			c.come(t, 1).markKnown()
 		}
 		if c.running.Load() != maxInstances {
 			t.Errorf("%d instances, want %d", c.running.Load(), maxInstances)
@@ -146,7 +148,8 @@ func TestARelayKeepsOnlyThoseWhomWireGuardAnswered(t *testing.T) {
 		return c
 	}
 	data := transporttest.Data(1, 1, 32)
-	client, first := come(data), come(transporttest.Cookie(1))
+	client := come(data)
+	first := come(transporttest.Cookie(1))
 	for range maxStrangers {
 		come(transporttest.Cookie(1))
 	}

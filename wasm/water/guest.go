@@ -45,14 +45,14 @@ type guestKey struct{}
 func (g *guest) run(ready func()) {
 	defer close(g.done)
 	if g.ticket != nil {
-		defer g.ticket.leave()
+		defer g.ticket.release()
 	}
-	err := g.hosted(func() error { return g.serve(ready) })
+	err := g.runAndFree(func() error { return g.serve(ready) })
 
 	g.mu.Lock()
 	reason := cmp.Or(g.broken, io.EOF)
 	if err != nil && g.broken == nil {
-		reason = g.module.blame(err)
+		reason = g.module.wrapError(err)
 	}
 	stopped := g.ended != nil
 	g.mu.Unlock()
@@ -69,11 +69,11 @@ func (g *guest) run(ready func()) {
 	g.abort(reason)
 }
 
-// hosted runs f, and then frees any instance that it has made.
-func (g *guest) hosted(f func() error) error {
-	release, err := g.module.hold(func() { g.abort(g.module.blame(errUnloaded)) })
+// runAndFree runs f, and then frees any instance that it has made.
+func (g *guest) runAndFree(f func() error) error {
+	release, err := g.module.retain(func() { g.abort(g.module.wrapError(errUnloaded)) })
 	if err != nil {
-		g.abort(g.module.blame(err))
+		g.abort(g.module.wrapError(err))
 		return err
 	}
 	defer release()
@@ -87,7 +87,7 @@ func (g *guest) hosted(f func() error) error {
 }
 
 func (g *guest) serve(ready func()) error {
-	timeout := time.AfterFunc(lobby.Timeout, func() { g.abort(g.module.blame(errSlowStart)) })
+	timeout := time.AfterFunc(lobby.Timeout, func() { g.abort(g.module.wrapError(errSlowStart)) })
 	defer timeout.Stop()
 	if g.ticket != nil {
 		select {
@@ -157,13 +157,13 @@ func (g *guest) call(name string, argument uint64) (int32, error) {
 	return result, nil
 }
 
-// try finds out, without a socket, whether the module takes its configuration.
-func (r role) try() error {
+// checkConfig finds out, without a socket, whether the module takes its configuration.
+func (r role) checkConfig() error {
 	g := &guest{role: r, conn: newConn(context.Background(), true), connected: true}
 	defer g.cancel()
 	defer time.AfterFunc(linger, func() { g.abort(fmt.Errorf("it did not start in %v", linger)) }).Stop()
-	if err := g.hosted(g.initialize); err != nil {
-		return r.module.blame(err)
+	if err := g.runAndFree(g.initialize); err != nil {
+		return r.module.wrapError(err)
 	}
 	return nil
 }
@@ -184,10 +184,10 @@ func (g *guest) await(deadline time.Time, done func() bool) (waited bool) {
 	}
 }
 
-// renew begins a new stretch of work. A guest gets one only for taking input or
+// refuel begins a new stretch of work. A guest gets one only for taking input or
 // for really waiting, so no loop of host calls keeps it alive. If its stretches
 // add up to too much, it is made to rest.
-func (g *guest) renew(extra int64) {
+func (g *guest) refuel(extra int64) {
 	if rest := g.time.spend(int64(g.in.Spent()) + extra); rest > 0 {
 		g.await(time.Now().Add(rest), func() bool { return false })
 	}

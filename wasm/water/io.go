@@ -43,8 +43,8 @@ func (g *guest) fdRead(args []uint64) errno {
 		f.offset += int64(g.scatter(args, g.config[min(f.offset, int64(len(g.config))):]))
 		return 0
 	case f.flags&flagNonblocking == 0:
-		if g.await(time.Time{}, func() bool { return g.readable(fd) }) {
-			g.renew(0)
+		if waited := g.await(time.Time{}, func() bool { return g.readable(fd) }); waited {
+			g.refuel(0)
 		}
 	case !g.readable(fd):
 		return errnoAgain
@@ -65,7 +65,7 @@ func (g *guest) fdRead(args []uint64) errno {
 			g.streak = 0
 		}
 		g.streak = min(g.streak+n, maxStreak)
-		g.renew(0)
+		g.refuel(0)
 	}
 	return 0
 }

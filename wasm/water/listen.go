@@ -34,7 +34,7 @@ func (m *Module) server(config []byte) (role, error) {
 	if err != nil {
 		return role{}, err
 	}
-	return r, r.try()
+	return r, r.checkConfig()
 }
 
 type listener struct {
@@ -51,7 +51,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 	c := newConn(context.Background(), l.abrupt)
 	c.socket = stream.NewSocket(socket) // which keeps the kernel's queue short
-	c.ticket = l.gate.enter(sourceOf(socket.RemoteAddr()), func() { c.abort(errCrowded) })
+	c.ticket = l.gate.enqueue(sourceOf(socket.RemoteAddr()), func() { c.abort(errCrowded) })
 	go (&guest{role: l.role, conn: c}).run(nil)
 	return c, nil
 }
@@ -104,7 +104,7 @@ type flow struct {
 func (f *flow) Send(packets [][]byte) error {
 	// Under load, WireGuard sends cookies to strangers.
 	if len(packets) > 0 && wire.Classify(packets[0]) != wire.Cookie {
-		f.ticket.vouch()
+		f.ticket.markKnown()
 	}
 	return f.Conn.Send(packets)
 }

@@ -141,18 +141,18 @@ func (m *Module) client(config []byte) (role, error) {
 // role takes the first of exports that the module has.
 func (m *Module) role(name string, config []byte, exports ...string) (role, error) {
 	if len(config) > MaxConfig {
-		return role{}, m.blame(fmt.Errorf("its configuration is larger than the limit of %d KiB", MaxConfig>>10))
+		return role{}, m.wrapError(fmt.Errorf("its configuration is larger than the limit of %d KiB", MaxConfig>>10))
 	}
 	for _, export := range exports {
 		if m.program.Export(export) != "" {
 			return role{m, export, slices.Clone(config)}, nil
 		}
 	}
-	return role{}, m.blame(fmt.Errorf("it cannot be a %s: it does not export %s", name, exports[0]))
+	return role{}, m.wrapError(fmt.Errorf("it cannot be a %s: it does not export %s", name, exports[0]))
 }
 
-// hold keeps the compiled code until release. Close calls stop meanwhile.
-func (m *Module) hold(stop func()) (release func(), err error) {
+// retain keeps the compiled code until release. Close calls stop meanwhile.
+func (m *Module) retain(stop func()) (release func(), err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.loaded.Err() != nil {
@@ -166,7 +166,7 @@ func (m *Module) hold(stop func()) (release func(), err error) {
 	}, nil
 }
 
-func (m *Module) blame(err error) error { return fmt.Errorf("module %s: %w", m.file, err) }
+func (m *Module) wrapError(err error) error { return fmt.Errorf("module %s: %w", m.file, err) }
 
 // Close frees the module. Its connections fail, and its listeners hang up on
 // whoever comes; their owners still close them. It may be called again.

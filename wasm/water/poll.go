@@ -46,18 +46,18 @@ func (g *guest) poll(args []uint64) errno {
 			return errnoInvalid
 		}
 		if s.tag == tagClock {
-			s.due = g.due(b)
+			s.due = g.clockDeadline(b)
 			if deadline.IsZero() || s.due.Before(deadline) {
 				deadline = s.due
 			}
 		}
 		g.polled = append(g.polled, s)
 	}
-	if g.await(deadline, func() bool { return slices.ContainsFunc(g.polled, g.ready) }) {
+	if waited := g.await(deadline, func() bool { return slices.ContainsFunc(g.polled, g.ready) }); waited {
 		if passed(deadline) {
-			g.renew(priceTimer)
+			g.refuel(priceTimer)
 		} else {
-			g.renew(0)
+			g.refuel(0)
 		}
 	}
 
@@ -73,7 +73,7 @@ func (g *guest) poll(args []uint64) errno {
 	return 0
 }
 
-func (g *guest) due(subscription []byte) time.Time {
+func (g *guest) clockDeadline(subscription []byte) time.Time {
 	timeout := time.Duration(min(le.Uint64(subscription[24:]), uint64(2*forever)))
 	if le.Uint16(subscription[40:])&flagAbsolute != 0 {
 		if le.Uint32(subscription[16:]) == clockRealtime {

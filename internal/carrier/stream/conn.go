@@ -54,7 +54,7 @@ func (c *Conn) Send(packets [][]byte) error {
 		c.known.Store(true)
 	}
 	if !c.queue.Claim() {
-		if c.queue.Add(packets) {
+		if writer := c.queue.Add(packets); writer {
 			go c.drain()
 		}
 		return nil

@@ -25,13 +25,13 @@ type gate struct {
 	dirty   bool // the firewall may allow something
 }
 
-func (g *gate) enter() {
+func (g *gate) beginLookup() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.lookups++
 }
 
-// allow is called between enter and leave.
+// allow is called between beginLookup and endLookup.
 func (g *gate) allow(e firewall.Endpoint) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -46,7 +46,7 @@ func (g *gate) allow(e firewall.Endpoint) error {
 	return nil
 }
 
-func (g *gate) leave() {
+func (g *gate) endLookup() {
 	g.mu.Lock()
 	g.lookups--
 	g.mu.Unlock()

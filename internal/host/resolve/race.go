@@ -32,8 +32,8 @@ func (r *Resolver) race(ctx context.Context, name string) ([]netip.Addr, error) 
 	if len(servers) == 0 {
 		return nil, errors.New("no DNS server is known outside the tunnel; name one with --resolver")
 	}
-	r.gate.enter()
-	defer r.gate.leave()
+	r.gate.beginLookup()
+	defer r.gate.endLookup()
 	var running sync.WaitGroup
 	defer running.Wait() // sockets close before the firewall does
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("no answer in %v", r.timeout))

@@ -110,7 +110,8 @@ func TestHooksSeeEverything(t *testing.T) {
 		lookups.Go(func() { expect(t, r, "vpn.test", "[10.0.0.1]") })
 	}
 	// A query may be resent, so the count of those only has a floor.
-	if lookups.Wait(); len(*allowed.Load()) > 0 || sockets.Load() < 15 || queries.Load() < 10 {
+	lookups.Wait()
+	if len(*allowed.Load()) > 0 || sockets.Load() < 15 || queries.Load() < 10 {
 		t.Errorf("%d sockets and %d queries left %v allowed", sockets.Load(), queries.Load(), *allowed.Load())
 	}
 }
@@ -141,10 +142,11 @@ func TestWithdrawalIsRetried(t *testing.T) {
 		g := &gate{log: slog.New(slog.DiscardHandler), hook: func([]firewall.Endpoint) error {
 			return map[int32]error{2: errors.ErrUnsupported, 3: errors.ErrUnsupported}[calls.Add(1)]
 		}}
-		g.enter()
+		g.beginLookup()
 		_ = g.allow(firewall.Endpoint{})
-		g.leave()
-		if time.Sleep(time.Minute); calls.Load() != 4 {
+		g.endLookup()
+		time.Sleep(time.Minute)
+		if calls.Load() != 4 {
 			t.Errorf("got %d calls, want one to allow and three to withdraw", calls.Load())
 		}
 	})
@@ -174,14 +176,18 @@ func TestLastGoodAnswer(t *testing.T) {
 	}
 	o.StateDir = path // a file, so nothing can be written under it
 	r := resolver(t, o, answers("10.0.0.3"))
-	if expect(t, r, "vpn.test", "[10.0.0.3]"); r.Remembered("vpn.test") == nil || !strings.Contains(log.String(), "cannot save") {
+	expect(t, r, "vpn.test", "[10.0.0.3]")
+	if r.Remembered("vpn.test") == nil || !strings.Contains(log.String(), "cannot save") {
 		t.Errorf("logged %q", &log)
 	}
 }
 
 func TestSystemServers(t *testing.T) {
 	type files = map[string]string
-	const conf, resolved = "etc/resolv.conf", "run/systemd/resolve/resolv.conf"
+	const (
+		conf     = "etc/resolv.conf"
+		resolved = "run/systemd/resolve/resolv.conf"
+	)
 	ns := func(addrs string) string {
 		return "search lan\nnameserver " + strings.ReplaceAll(addrs, " ", "\nnameserver ")
 	}

@@ -45,7 +45,8 @@ func (h handler) reply(request []byte, overTCP bool) []byte {
 	if m.Unpack(request) != nil {
 		return nil
 	}
-	if m.Response = true; !h(&m, overTCP) {
+	m.Response = true
+	if !h(&m, overTCP) {
 		return nil
 	}
 	reply, _ := m.Pack()

@@ -108,7 +108,7 @@ func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, 
 		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || intoTunnel {
 			continue
 		}
-		if !found || r.beats(best) {
+		if !found || r.preferredTo(best) {
 			best = r
 			found = true
 		}
@@ -116,7 +116,7 @@ func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, 
 	return best, found
 }
 
-func (r route) beats(other route) bool {
+func (r route) preferredTo(other route) bool {
 	if r.to.Bits() != other.to.Bits() {
 		return r.to.Bits() > other.to.Bits()
 	}

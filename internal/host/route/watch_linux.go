@@ -30,7 +30,7 @@ func NewWatcher() (*Watcher, error) {
 		return nil, err
 	}
 	w := &Watcher{events: events, queries: queries}
-	w.learn()
+	w.loadKnown()
 	return w, nil
 }
 
@@ -45,13 +45,13 @@ func (w *Watcher) Run(ctx context.Context, changed func()) error {
 		messages, err := w.events.Receive()
 		if errors.Is(err, unix.ENOBUFS) { // events were lost
 			w.discard()
-			w.learn()
+			w.loadKnown()
 			changed()
 		} else if err != nil {
 			return err
 		}
 		for _, m := range messages {
-			if w.known.update(m) {
+			if news := w.known.update(m); news {
 				changed()
 			}
 		}
@@ -71,9 +71,9 @@ func (w *Watcher) discard() {
 	})
 }
 
-// learn notes the links and addresses that exist. If it fails, the only cost
+// loadKnown notes the links and addresses that exist. If it fails, the only cost
 // is that a refresh of each is taken for a change, once.
-func (w *Watcher) learn() {
+func (w *Watcher) loadKnown() {
 	links, _ := w.queries.execute(unix.RTM_GETLINK, netlink.Dump, &rtnetlink.LinkMessage{})
 	addresses, _ := w.queries.execute(unix.RTM_GETADDR, netlink.Dump, &rtnetlink.AddressMessage{})
 	w.known = facts{}

@@ -9,7 +9,10 @@ import (
 	"strings"
 )
 
-const width, margin = 720.0, 48.0
+const (
+	width  = 720.0
+	margin = 48.0
+)
 
 // The first series is what the others are compared with.
 var colours = []string{"#8c959f", "#0969da", "#1a7f37"}
@@ -94,7 +97,10 @@ func tick(top float64) float64 {
 
 // Bars draws panels one below the other.
 func Bars(path string, panels ...Panel) error {
-	const row, left = 22.0, 150.0
+	const (
+		row  = 22.0
+		left = 150.0
+	)
 	var c canvas
 	y := 0.0
 	for _, panel := range panels {

@@ -15,8 +15,8 @@ const (
 	maxCompileMemory = 768 << 20   // for a function
 )
 
-// spend adds a function to the estimate.
-func (m *module) spend(f *function) error {
+// addEffort adds a function to the estimate.
+func (m *module) addEffort(f *function) error {
 	// Floats cannot overflow.
 	size := float64(f.size)
 	edges := float64(f.edges)

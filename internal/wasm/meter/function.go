@@ -51,7 +51,7 @@ func (m *module) readCode(r *reader) []byte {
 		out = appendSized(out, f.rewrite(body))
 		if err := body.finish(); err != nil {
 			r.failf("function %d: %w", i, err)
-		} else if err := m.spend(&f); err != nil {
+		} else if err := m.addEffort(&f); err != nil {
 			r.failf("function %d: %w", i, err)
 		}
 	}
@@ -60,14 +60,14 @@ func (m *module) readCode(r *reader) []byte {
 
 func (f *function) rewrite(r *reader) []byte {
 	out := f.copyLocals(r)
-	f.enter()
+	f.openScope()
 	for len(f.open) > 0 && r.err == nil {
 		op := r.byte()
 		price := f.copyInstruction(r, op)
 		f.run.price += price
 		f.unchecked += price
 		f.size++
-		f.follow(op)
+		f.trackBlocks(op)
 	}
 	return f.appendCode(out)
 }
@@ -88,15 +88,15 @@ func (f *function) copyLocals(r *reader) []byte {
 func (f *function) stackLocal() uint32  { return uint32(f.locals) }
 func (f *function) lengthLocal() uint32 { return uint32(f.locals + 1) }
 
-// follow tracks blocks and runs past the instruction that was just copied.
-func (f *function) follow(op byte) {
+// trackBlocks follows blocks and runs past the instruction that was just copied.
+func (f *function) trackBlocks(op byte) {
 	switch op {
 	case opBlock:
 		f.open = append(f.open, f.payer)
 		f.edges++
 	case opLoop:
 		f.endRun()
-		f.enter()
+		f.openScope()
 		f.edges += 3
 	case opIf:
 		f.endRun()
@@ -122,8 +122,8 @@ func (f *function) follow(op byte) {
 	}
 }
 
-// enter opens a function or a loop.
-func (f *function) enter() {
+// openScope opens a function or a loop.
+func (f *function) openScope() {
 	f.open = append(f.open, f.payer)
 	f.payer = len(f.charges)
 	f.charges = append(f.charges, charge{position: len(f.code), price: priceEntry, test: true})

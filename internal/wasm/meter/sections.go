@@ -175,7 +175,10 @@ func (*module) readDataCount(r *reader) []byte {
 }
 
 func (*module) readData(r *reader) []byte {
-	const active, passive = 0, 1
+	const (
+		active  = 0
+		passive = 1
+	)
 	for range r.count("segments", maxSegments) {
 		if mode := r.byte(); mode == active {
 			readConstant(r)

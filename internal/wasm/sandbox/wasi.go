@@ -66,7 +66,10 @@ func noStrings(_ context.Context, in *Instance, stack []uint64) {
 }
 
 func clockTimeGet(_ context.Context, in *Instance, stack []uint64) {
-	const realtime, monotonic = 0, 1
+	const (
+		realtime  = 0
+		monotonic = 1
+	)
 	var now int64
 	switch uint32(stack[0]) {
 	case realtime:
@@ -82,7 +85,10 @@ func clockTimeGet(_ context.Context, in *Instance, stack []uint64) {
 }
 
 func fdWrite(_ context.Context, in *Instance, stack []uint64) {
-	const stdout, stderr = 1, 2
+	const (
+		stdout = 1
+		stderr = 2
+	)
 	if fd := uint32(stack[0]); fd != stdout && fd != stderr {
 		stack[0] = errnoBadFile
 		return

@@ -20,7 +20,11 @@ func guardTable(name string) *nftables.Table {
 // It also gives replies the mark back, which a detour needs under strict
 // reverse-path filtering, and which wg-quick does only for a /0.
 func setGuard(name string, port uint16, mark uint32) error {
-	const sourcePort, destinationPort, loopbackIndex = 0, 2, 1
+	const (
+		sourcePort      = 0
+		destinationPort = 2
+		loopbackIndex   = 1
+	)
 	compare := func(op expr.CmpOp, data ...byte) expr.Any { return &expr.Cmp{Op: op, Register: 1, Data: data} }
 	load := func(key expr.MetaKey) expr.Any { return &expr.Meta{Key: key, Register: 1} }
 	drop := func(device expr.MetaKey, offset uint32) []expr.Any {
