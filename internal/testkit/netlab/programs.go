@@ -18,8 +18,8 @@ const binariesVariable = "WGMUX_TEST_BINARIES"
 
 // Programs are kept in memory, because nothing would remove a shared folder.
 var (
-	wgmux       = sync.OnceValues(func() ([]byte, error) { return build("github.com/wgmux/wgmux/cmd/wgmux") })
-	wireguardGo = sync.OnceValues(func() ([]byte, error) { return build("golang.zx2c4.com/wireguard") })
+	wgmux       = sync.OnceValues(func() ([]byte, error) { return build(".", "github.com/wgmux/wgmux/cmd/wgmux") })
+	wireguardGo = sync.OnceValues(func() ([]byte, error) { return build(".", "golang.zx2c4.com/wireguard") })
 )
 
 // Wgmux returns the path of the wgmux program: from the folder named by
@@ -42,6 +42,11 @@ func install(t testing.TB, name string, built func() ([]byte, error)) string {
 	}
 	program, err := built()
 	testenv.Check(t, err)
+	return writeProgram(t, name, program)
+}
+
+func writeProgram(t testing.TB, name string, program []byte) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	// A child forked meanwhile would hold the file open: "text file busy".
 	syscall.ForkLock.RLock()
@@ -50,14 +55,15 @@ func install(t testing.TB, name string, built func() ([]byte, error)) string {
 	return path
 }
 
-func build(pkg string) ([]byte, error) {
+// build compiles a package as the module around a folder has it.
+func build(module, pkg string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "netlab")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "program")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, pkg).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", module, "-buildvcs=false", "-o", path, pkg).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
 	return os.ReadFile(path)
