@@ -12,8 +12,8 @@ import (
 )
 
 // Detour returns an address on an uplink whose datagrams reach a UDP port of
-// the server, and come back, with a round trip added. Kernels without netem
-// have no other way to delay a link. It serves one client at a time.
+// the server, and come back, with a round trip added. It serves one client at
+// a time, and leaves the uplink its offloads, which [Lab.Line] does not.
 func (l *Lab) Detour(uplink, port int, roundTrip time.Duration) string {
 	l.t.Helper()
 	var front, back *net.UDPConn

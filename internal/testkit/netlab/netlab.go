@@ -54,26 +54,46 @@ func New(t testing.TB, options Options) *Lab {
 	l.Server.peer = l.Client
 	l.Middle.Sysctl("net/ipv4/ip_forward", "1")
 	l.Middle.Sysctl("net/ipv6/conf/all/forwarding", "1")
-	l.link(l.Server, "wan", "198.51.100.", 1, 24, "2001:db8:5::", 1)
+	l.link(l.Server, subnet{name: "wan", net4: "198.51.100.", gateway: 1, bits: 24, net6: "2001:db8:5::", metric: 1})
 	for n := range max(options.Uplinks, 1) {
-		l.link(l.Client, fmt.Sprint("up", n), "192.0.2.", 4*n+1, 30, fmt.Sprintf("2001:db8:c%d::", n), n+1)
+		l.link(l.Client, uplinkSubnet(n))
 	}
 	return l
 }
 
-// link joins h to the middle host, which gets the address just below h's.
-func (l *Lab) link(h *Host, name, net4 string, gateway, bits int, net6 string, metric int) {
+// A subnet is one link to the middle host, whose address is just below the other end's.
+type subnet struct {
+	name          string
+	net4, net6    string // the addresses without their last number
+	gateway, bits int    // for IPv4
+	metric        int
+}
+
+func uplinkSubnet(n int) subnet {
+	return subnet{
+		name: fmt.Sprint("up", n), net4: "192.0.2.", gateway: 4*n + 1, bits: 30,
+		net6: fmt.Sprintf("2001:db8:c%d::", n), metric: n + 1,
+	}
+}
+
+func (l *Lab) link(h *Host, s subnet) {
 	l.t.Helper()
-	h.IP("link add %s type veth peer name %[1]s netns %s", name, l.Middle.namespace)
+	h.IP("link add %s type veth peer name %[1]s netns %s", s.name, l.Middle.namespace)
+	l.configure(h, s)
+}
+
+// configure brings up both ends of a link, and gives h its default routes.
+func (l *Lab) configure(h *Host, s subnet) {
+	l.t.Helper()
 	for i, end := range []*Host{l.Middle, h} {
 		end.IP("addr add %[2]s%[3]d/%[4]d dev %[1]s\naddr add %[5]s%[6]d/64 dev %[1]s nodad\nlink set %[1]s up",
-			name, net4, gateway+i, bits, net6, 1+i)
+			s.name, s.net4, s.gateway+i, s.bits, s.net6, 1+i)
 	}
 	h.IP("route add default via %[3]s%[4]d dev %[1]s metric %[2]d\nroute add default via %[5]s1 dev %[1]s metric %[2]d",
-		name, metric, net4, gateway, net6)
+		s.name, s.metric, s.net4, s.gateway, s.net6)
 	// IPv6 starts on a link only once the kernel has noticed its carrier.
 	for _, end := range []*Host{l.Middle, h} {
-		WaitFor(l.t, "IPv6 on "+name, func() bool { return strings.Contains(end.IP("addr show dev %s", name), "fe80::") })
+		WaitFor(l.t, "IPv6 on "+s.name, func() bool { return strings.Contains(end.IP("addr show dev %s", s.name), "fe80::") })
 	}
 }
 
