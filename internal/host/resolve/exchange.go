@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -16,55 +17,88 @@ import (
 
 const resendAfter = time.Second
 
-// ask puts one question to one server: over UDP, then over TCP if need be.
-func (r *Resolver) ask(ctx context.Context, server netip.AddrPort, q query) ([]netip.Addr, error) {
+// listen is a [listenFunc]. It asks over UDP, and after a truncated reply over
+// TCP as well: that reply may be forged, and TCP blocked.
+func (r *Resolver) listen(ctx context.Context, server netip.AddrPort, q query, report func([]netip.Addr, error)) {
 	server = netip.AddrPortFrom(server.Addr().Unmap(), server.Port())
-	addrs, err := r.exchange(ctx, firewall.Endpoint{Addr: server, Protocol: firewall.UDP}, q, overUDP)
-	if errors.Is(err, errTruncated) {
-		addrs, err = r.exchange(ctx, firewall.Endpoint{Addr: server, Protocol: firewall.TCP}, q, overTCP)
+	exchange := func(protocol firewall.Protocol, talk func(net.Conn, []byte) error) {
+		err := r.exchange(ctx, firewall.Endpoint{Addr: server, Protocol: protocol}, q, talk)
+		if err != nil && ctx.Err() == nil {
+			report(nil, err)
+		}
 	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return addrs, err
+	var tcp sync.WaitGroup
+	defer tcp.Wait()
+	askOverTCP := sync.OnceFunc(func() {
+		tcp.Go(func() {
+			exchange(firewall.TCP, func(conn net.Conn, request []byte) error {
+				addrs, err := overTCP(conn, q, request)
+				if err == nil {
+					report(addrs, nil)
+				}
+				return err
+			})
+		})
+	})
+	exchange(firewall.UDP, func(conn net.Conn, request []byte) error {
+		return overUDP(conn, q, request, func(addrs []netip.Addr, err error) {
+			if errors.Is(err, errTruncated) {
+				askOverTCP()
+			} else {
+				report(addrs, err)
+			}
+		})
+	})
 }
 
-func (r *Resolver) exchange(ctx context.Context, to firewall.Endpoint, q query, talk func(net.Conn, query, []byte) ([]netip.Addr, error)) ([]netip.Addr, error) {
+// exchange gives talk a socket, which closes when ctx ends, and the packed query.
+func (r *Resolver) exchange(ctx context.Context, to firewall.Endpoint, q query, talk func(net.Conn, []byte) error) error {
 	request, err := q.pack()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := r.gate.allow(to); err != nil {
-		return nil, err
+		return err
 	}
 	conn, err := transport.Dialer{Endpoint: to, Bypass: r.bypass}.Dial(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	return talk(conn, q, request)
+	return talk(conn, request)
 }
 
-func overUDP(conn net.Conn, q query, request []byte) ([]netip.Addr, error) {
-	for reply := make([]byte, 4096); ; {
+// overUDP repeats the request until a reply comes, and reports every reply until
+// the socket fails or closes.
+func overUDP(conn net.Conn, q query, request []byte, report func([]netip.Addr, error)) error {
+	reply := make([]byte, 4096)
+	for {
 		if _, err := conn.Write(request); err != nil {
-			return nil, err
+			return err
 		}
-		err := conn.SetReadDeadline(time.Now().Add(resendAfter))
-		for err == nil {
-			var n int
-			if n, err = conn.Read(reply); err == nil {
-				if addrs, err := q.read(reply[:n]); !errors.Is(err, errUnrelated) {
-					return addrs, err
-				}
+		if err := conn.SetReadDeadline(time.Now().Add(resendAfter)); err != nil {
+			return err
+		}
+		for {
+			n, err := conn.Read(reply)
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				break
 			}
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil, err
+			if err != nil {
+				return err
+			}
+			addrs, err := q.read(reply[:n])
+			if errors.Is(err, errUnrelated) {
+				continue
+			}
+			report(addrs, err)
+			if err := conn.SetReadDeadline(time.Time{}); err != nil {
+				return err
+			}
 		}
 	}
 }

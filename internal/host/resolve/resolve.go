@@ -54,6 +54,8 @@ type Resolver struct {
 	gate    *gate
 	store   *store
 	timeout time.Duration
+
+	unconfirmed unconfirmed
 }
 
 // New returns a Resolver. Call it before the tunnel comes up if possible, since
@@ -72,9 +74,10 @@ func newResolver(o Options, sys system) *Resolver {
 	return r
 }
 
-// Lookup returns at most 8 addresses, IPv4 and IPv6 by turns, within about five
-// seconds. If DNS fails it returns the last good answer, if there is one. The
-// host may be an IP address. Search domains are not applied.
+// Lookup returns at most 16 addresses to try, the likeliest first, within about
+// five seconds. They are up to 8 of the answer's, and those that [Resolver.Confirm]
+// has named, since the answer may be forged. If DNS fails it returns what is
+// remembered, if anything. The host may be an IP address. Search domains are not applied.
 func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{addr.Unmap()}, nil
@@ -83,11 +86,16 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	if err != nil {
 		return nil, fmt.Errorf("look up %q: %w", host, err)
 	}
-	addrs, err := r.find(ctx, name)
+	find := r.askServers
+	if r.custom != nil {
+		find = r.askCustom
+	} else if pinned := interleave(r.system.local(name)); len(pinned) > 0 {
+		r.store.addAnswer(name, pinned)
+		return pinned, nil // the network cannot forge the hosts file
+	}
+	addrs, err := find(ctx, name)
 	if err == nil {
-		addrs = interleave(addrs)
-		r.store.setAnswer(name, addrs)
-		return addrs, nil
+		return r.store.addAnswer(name, addrs), nil
 	}
 	if last := r.store.answer(name); last != nil {
 		r.log.Warn("look-up failed; using the last good answer", "host", name, "error", err)
@@ -96,14 +104,17 @@ func (r *Resolver) Lookup(ctx context.Context, host string) ([]netip.Addr, error
 	return nil, fmt.Errorf("look up %s: %w", name, err)
 }
 
-func (r *Resolver) find(ctx context.Context, name string) ([]netip.Addr, error) {
-	if r.custom != nil {
-		return r.askCustom(ctx, name)
+// Confirm notes that addr has carried the tunnel to host, so that no answer makes
+// the Resolver forget it. Call it only on authenticated proof. It may write to
+// the disk, and does nothing if host is empty or an IP address.
+func (r *Resolver) Confirm(host string, addr netip.Addr) {
+	if _, err := netip.ParseAddr(host); err == nil || !addr.IsValid() {
+		return
 	}
-	if addrs := r.system.local(name); len(addrs) > 0 {
-		return addrs, nil
+	if name, err := canonical(host); err == nil {
+		r.unconfirmed.remove(name)
+		r.store.confirm(name, addr.Unmap())
 	}
-	return r.race(ctx, name)
 }
 
 func (r *Resolver) askCustom(ctx context.Context, name string) ([]netip.Addr, error) {
@@ -122,10 +133,10 @@ func (r *Resolver) askCustom(ctx context.Context, name string) ([]netip.Addr, er
 	if len(addrs) == 0 {
 		return nil, errors.New("no address")
 	}
-	return addrs, nil
+	return interleave(addrs), nil
 }
 
-// Remembered returns the last good answer for host, or nil. It does no I/O.
+// Remembered returns host's last answer and confirmed addresses, or nil. It does no I/O.
 func (r *Resolver) Remembered(host string) []netip.Addr {
 	name, err := canonical(host)
 	if err != nil {
@@ -148,34 +159,10 @@ func (r *Resolver) servers() []netip.AddrPort {
 		found = distinct(append(r.store.servers(), found...))
 	}
 	var servers []netip.AddrPort
-	for _, addr := range found[:min(len(found), maxServers)] {
+	for _, addr := range atMost(maxServers, found) {
 		servers = append(servers, netip.AddrPortFrom(addr, 53))
 	}
 	return servers
-}
-
-// interleave starts with IPv4, which fewer networks lack.
-func interleave(addrs []netip.Addr) (mixed []netip.Addr) {
-	addrs = distinct(addrs)
-	v4 := slices.DeleteFunc(slices.Clone(addrs), netip.Addr.Is6)
-	v6 := slices.DeleteFunc(addrs, netip.Addr.Is4)
-	for i := range max(len(v4), len(v6)) {
-		for _, family := range [][]netip.Addr{v4, v6} {
-			if i < len(family) && len(mixed) < maxAddrs {
-				mixed = append(mixed, family[i])
-			}
-		}
-	}
-	return mixed
-}
-
-func distinct(addrs []netip.Addr) (unique []netip.Addr) {
-	for _, addr := range addrs {
-		if !slices.Contains(unique, addr) {
-			unique = append(unique, addr)
-		}
-	}
-	return unique
 }
 
 func isLocalhost(name string) bool {

@@ -27,12 +27,7 @@ const (
 type state struct {
 	Version int          `json:"version"`
 	Servers []netip.Addr `json:"servers"`
-	Answers []answer     `json:"answers"` // the last to change comes last
-}
-
-type answer struct {
-	Name  string       `json:"name"`
-	Addrs []netip.Addr `json:"addresses"`
+	Answers []record     `json:"answers"` // the last to be used comes last
 }
 
 // A store remembers answers and servers, and mirrors them to a file if it can.
@@ -50,7 +45,8 @@ func openStore(dir string, log *slog.Logger) *store {
 	if dir != "" {
 		s.path = filepath.Join(dir, storeFile)
 		var err error
-		if s.state, err = readState(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.state, err = readState(s.path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			log.Warn("ignoring remembered DNS answers", "file", s.path, "error", err)
 		}
 	}
@@ -74,24 +70,26 @@ func decodeState(r io.Reader) (s state, err error) {
 	if s.Version != storeVersion {
 		return state{}, fmt.Errorf("its format is version %d, not %d", s.Version, storeVersion)
 	}
-	bad := func(a netip.Addr) bool { return !a.IsValid() }
-	if slices.ContainsFunc(s.Servers, bad) || slices.ContainsFunc(s.Answers, func(a answer) bool {
-		return len(a.Addrs) == 0 || len(a.Addrs) > maxAddrs || slices.ContainsFunc(a.Addrs, bad)
-	}) {
+	if !allValid(s.Servers) || slices.ContainsFunc(s.Answers, func(r record) bool { return !r.valid() }) {
 		return state{}, errors.New("it holds a bad list of addresses")
 	}
 	return s, nil
 }
 
+func (st *state) find(name string) int {
+	return slices.IndexFunc(st.Answers, func(r record) bool { return r.Name == name })
+}
+
+// answer returns all that is remembered of name, or nil.
 func (s *store) answer(name string) []netip.Addr {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, a := range s.state.Answers {
-		if a.Name == name {
-			return slices.Clone(a.Addrs)
-		}
+	i := s.state.find(name)
+	if i < 0 {
+		return nil
 	}
-	return nil
+	r := s.state.Answers[i]
+	return r.with(r.Addrs)
 }
 
 func (s *store) servers() []netip.Addr {
@@ -100,32 +98,50 @@ func (s *store) servers() []netip.Addr {
 	return slices.Clone(s.state.Servers)
 }
 
-func (s *store) setAnswer(name string, addrs []netip.Addr) {
-	// Servers rotate their answers, and a router's flash wears out.
-	sorted := func(list []netip.Addr) []netip.Addr {
-		return slices.SortedFunc(slices.Values(list), netip.Addr.Compare)
-	}
-	if !slices.Equal(sorted(s.answer(name)), sorted(addrs)) {
-		s.update(func(st *state) {
-			others := slices.DeleteFunc(st.Answers, func(a answer) bool { return a.Name == name })
-			st.Answers = slices.Concat(others[max(0, len(others)+1-maxNames):], []answer{{name, slices.Clone(addrs)}})
-		})
-	}
+// addAnswer notes an answer, and returns it with the addresses that are kept.
+func (s *store) addAnswer(name string, answer []netip.Addr) []netip.Addr {
+	return s.updateRecord(name, func(r record) record { return r.answered(answer) }).with(answer)
+}
+
+func (s *store) confirm(name string, addr netip.Addr) {
+	s.updateRecord(name, func(r record) record { return r.confirmed(addr) })
+}
+
+func (s *store) updateRecord(name string, change func(record) record) (next record) {
+	s.update(func(st *state) bool {
+		old := record{Name: name}
+		if i := st.find(name); i >= 0 {
+			old = st.Answers[i]
+			st.Answers = slices.Delete(st.Answers, i, i+1)
+		}
+		for len(st.Answers) >= maxNames {
+			// The oldest name that never carried the tunnel goes, or else the oldest.
+			i := max(0, slices.IndexFunc(st.Answers, func(r record) bool { return len(r.Confirmed) == 0 }))
+			st.Answers = slices.Delete(st.Answers, i, i+1)
+		}
+		next = change(old)
+		st.Answers = append(st.Answers, next)
+		return !next.sameAddrs(old)
+	})
+	return next
 }
 
 func (s *store) setServers(servers []netip.Addr) {
-	if !slices.Equal(s.servers(), servers) {
-		s.update(func(st *state) { st.Servers = slices.Clone(servers) })
-	}
+	s.update(func(st *state) bool {
+		changed := !slices.Equal(st.Servers, servers)
+		st.Servers = slices.Clone(servers)
+		return changed
+	})
 }
 
-func (s *store) update(change func(*state)) {
+// update saves the state if change reports that this is worth a write.
+func (s *store) update(change func(*state) bool) {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	s.mu.Lock()
-	change(&s.state)
+	changed := change(&s.state)
 	s.mu.Unlock()
-	if s.path == "" {
+	if !changed || s.path == "" {
 		return
 	}
 	if err := s.save(); err != nil {
