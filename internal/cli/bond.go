@@ -37,7 +37,7 @@ func (b *bondFlags) parseMode(c *client) (multiplexer.Mode, error) {
 	}
 	switch {
 	case !ok:
-		return mode, usage.Errorf("--mode: give single, duplicate or aggregate")
+		return mode, usage.Bad("mode", "give single, duplicate or aggregate")
 	case mode == multiplexer.Single:
 		return mode, nil
 	case c.Secret == transport.Secret{}:
@@ -54,18 +54,18 @@ func (b *bondFlags) parseMode(c *client) (multiplexer.Mode, error) {
 func (b *bondFlags) checkUplinks() error {
 	all := slices.Concat(b.uplinks, b.standby)
 	for i, name := range all {
-		flag := "--uplink"
+		flag := "uplink"
 		if i >= len(b.uplinks) {
-			flag = "--standby-uplink"
+			flag = "standby-uplink"
 		}
-		if err := checkInterface(flag, name); err != nil {
-			return err
+		if err := checkInterface(name); err != nil {
+			return usage.Bad(flag, "%w", err)
 		}
 		if name == "" {
-			return usage.Errorf("%s: give an interface's name", flag)
+			return usage.Bad(flag, "give an interface's name")
 		}
 		if slices.Contains(all[:i], name) {
-			return usage.Errorf("%s: %s is named twice", flag, name)
+			return usage.Bad(flag, "%s is named twice", name)
 		}
 	}
 	if len(b.standby) > 0 && len(b.uplinks) == 0 {

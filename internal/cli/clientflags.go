@@ -69,7 +69,7 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (_ *client, err error) {
 		Stagger: cmp.Or(c.stagger, -1), PathMTU: c.pathMTU, WatchNetwork: true, StateDir: c.stateDir, Logger: env.Logger,
 	}}
 	if c.stagger < 0 || c.stagger > 2*time.Second {
-		return nil, usage.Errorf("--stagger: give a time from 0 to 2s, since WireGuard retries after 5s")
+		return nil, usage.Bad("stagger", "give a time from 0 to 2s, since WireGuard retries after 5s")
 	}
 	if cl.options.Resolvers, err = parseResolvers(c.resolvers); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (_ *client, err error) {
 		return nil, err
 	}
 	if cl.candidates, err = env.Candidates(c.via); err != nil {
-		return nil, usage.Errorf("--via: %w", err)
+		return nil, usage.Bad("via", "%w", err)
 	}
 	if cl.options.Mode, err = c.parseMode(cl); err != nil {
 		return nil, err
@@ -90,13 +90,13 @@ func (c *clientFlags) newClient(cmd *cobra.Command) (_ *client, err error) {
 		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")
 	}
 	if err != nil {
-		return nil, usage.Errorf("--offer-host: %w", err)
+		return nil, usage.Bad("offer-host", "%w", err)
 	}
 	cl.options.OnCatalogue, cl.candidates = cl.offers.OnCatalogue, c.overUplinks(cl.candidates)
 	// Status has something to show before the first real one exists.
 	idle, err := multiplexer.New(cl.candidates, multiplexer.Options{ClientKey: cl.options.ClientKey, PathMTU: c.pathMTU})
 	if err != nil {
-		return nil, usage.Errorf("--via: %w", err)
+		return nil, usage.Bad("via", "%w", err)
 	}
 	idle.Close()
 	cl.multiplexer.Store(idle)
@@ -110,7 +110,7 @@ func parseResolvers(values []string) (servers []netip.AddrPort, _ error) {
 			server, err = netip.AddrPortFrom(addr, 53), nil
 		}
 		if err != nil || server.Port() == 0 {
-			return nil, usage.Errorf("--resolver: give an IP address, as in 192.0.2.53 or [2001:db8::53]:5353")
+			return nil, usage.Bad("resolver", "give an IP address, as in 192.0.2.53 or [2001:db8::53]:5353")
 		}
 		servers = append(servers, server)
 	}
@@ -128,7 +128,7 @@ func (c *clientFlags) completeKeys(env *config.Env, wg *wgconf.Config) error {
 	if wg != nil && env.ServerKey == (transport.Key{}) {
 		peer, err := wg.Peer(c.peer)
 		if err != nil {
-			return usage.Errorf("--wireguard: %w", err)
+			return usage.Bad("wireguard", "%w", err)
 		}
 		env.ServerKey = peer.PublicKey
 	}
@@ -136,9 +136,9 @@ func (c *clientFlags) completeKeys(env *config.Env, wg *wgconf.Config) error {
 	case wg == nil && c.peer != "":
 		return usage.Errorf("--peer picks among the peers of --wireguard; give that too, or use --server-key")
 	case len(env.ClientKeys) > 1:
-		return usage.Errorf("--client-key: a client has one key; give it once")
+		return usage.Bad("client-key", "a client has one key; give it once")
 	case len(env.ClientKeys) == 0 && wg != nil:
-		return usage.Errorf("--wireguard: %s has no private key to derive the public one from; add --client-key", c.wireguard)
+		return usage.Bad("wireguard", "%s has no private key to derive the public one from; add --client-key", c.wireguard)
 	case len(env.ClientKeys) == 0:
 		return usage.Errorf("--client-key is missing; give this end's public key, or --wireguard NAME|FILE")
 	case env.ServerKey == transport.Key{}:
@@ -157,11 +157,11 @@ func (c *clientFlags) newHost(cl *client, wg *wgconf.Config) (*host, error) {
 	if c.mark != "" {
 		var err error
 		if h.fixedMark, err = wgconf.ParseMark(c.mark); err != nil {
-			return nil, usage.Errorf("--fwmark: %w", err)
+			return nil, usage.Bad("fwmark", "%w", err)
 		}
 	}
-	if err := checkInterface("--interface", c.tunnel); err != nil {
-		return nil, err
+	if err := checkInterface(c.tunnel); err != nil {
+		return nil, usage.Bad("interface", "%w", err)
 	}
 	switch {
 	case c.allowLAN && !c.killSwitch:

@@ -32,7 +32,7 @@ func configurable(cmd *cobra.Command) *cobra.Command {
 		}
 		file, err := ini.ReadFile(*path)
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-			return usage.Errorf("--config: %w; name a file that this user can read", err)
+			return usage.Bad("config", "%w; name a file that this user can read", err)
 		} else if err != nil {
 			return usage.Errorf("%w", err)
 		}
@@ -135,12 +135,11 @@ func (c *configFile) set(e ini.Entry) error {
 
 // locate adds the file and lines to an error about a flag that they have set.
 func (c *configFile) locate(err error) error {
-	for name, lines := range c.lines {
-		if err != nil && strings.HasPrefix(err.Error(), "--"+name+":") {
-			return fmt.Errorf("%s:%s: %w", c.path, strings.Join(lines, ","), err)
-		}
+	setting, ok := errors.AsType[*usage.SettingError](err)
+	if !ok || c.lines[setting.Name] == nil {
+		return err
 	}
-	return err
+	return fmt.Errorf("%s:%s: %w", c.path, strings.Join(c.lines[setting.Name], ","), err)
 }
 
 // keyOf spells a flag's name as WireGuard would.

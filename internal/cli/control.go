@@ -15,6 +15,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/config/usage"
 )
 
 const controlHelp = "the Unix socket at which status and doctor ask (`PATH`; default: /run/wgmux/control.sock for root)"
@@ -71,7 +73,7 @@ func serveControl(path string, log *slog.Logger, routes http.Handler) (stop func
 		return func() {}, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--control: %w; choose another path", err)
+		return nil, usage.Failed("control", "%w; choose another path", err)
 	}
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: statusTimeout, IdleTimeout: statusTimeout}
 	go func() { _ = server.Serve(listener) }()

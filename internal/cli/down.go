@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/firewall/nftables"
+	"github.com/wgmux/wgmux/internal/config/usage"
 )
 
 func downCommand() *cobra.Command {
@@ -17,8 +18,8 @@ func downCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := strings.Join(args, "")
-			if err := checkInterface("INTERFACE", name); err != nil {
-				return err
+			if err := checkInterface(name); err != nil {
+				return usage.Errorf("INTERFACE: %w", err)
 			}
 			found, err := takeDown(cmd, name)
 			if err != nil && name != "" { // the kill switch stays with its tunnel

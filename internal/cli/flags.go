@@ -56,17 +56,17 @@ func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Conf
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	env = &config.Env{PathMTU: c.pathMTU, Logger: log}
 	if c.pathMTU < 1280 || c.pathMTU > 65535 {
-		return nil, nil, usage.Errorf("--path-mtu: give a size from 1280 to 65535")
+		return nil, nil, usage.Bad("path-mtu", "give a size from 1280 to 65535")
 	}
 	for _, s := range c.clientKeys {
-		key, err := publicKey("--client-key", s)
+		key, err := publicKey("client-key", s)
 		if err != nil {
 			return nil, nil, err
 		}
 		env.ClientKeys = append(env.ClientKeys, key)
 	}
 	if cmd.Flags().Changed("server-key") {
-		if env.ServerKey, err = publicKey("--server-key", c.serverKey); err != nil {
+		if env.ServerKey, err = publicKey("server-key", c.serverKey); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -78,7 +78,7 @@ func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Conf
 	}
 	if c.wireguard != "" {
 		if wg, err = wgconf.Load(c.wireguard); err != nil {
-			return nil, nil, usage.Errorf("--wireguard: %w", err)
+			return nil, nil, usage.Bad("wireguard", "%w", err)
 		}
 		for _, notice := range wg.Notices {
 			log.Warn(notice)
@@ -90,7 +90,7 @@ func (c *commonFlags) load(cmd *cobra.Command) (env *config.Env, wg *wgconf.Conf
 func (c *commonFlags) moduleOptions(log *slog.Logger) (config.ModuleOptions, error) {
 	o := config.ModuleOptions{AllowUnsigned: c.allowUnsigned, Logger: log}
 	if c.allowUnsigned && edition.Small {
-		return o, usage.Errorf("--allow-unsigned: %w", edition.LeftOut("WebAssembly"))
+		return o, usage.Bad("allow-unsigned", "%w", edition.LeftOut("WebAssembly"))
 	}
 	if c.stateDir != "" {
 		o.CacheDir = filepath.Join(c.stateDir, "cache")
@@ -100,7 +100,7 @@ func (c *commonFlags) moduleOptions(log *slog.Logger) (config.ModuleOptions, err
 	for _, s := range c.trust {
 		key, err := config.ParseTrustKey(s)
 		if err != nil {
-			return o, usage.Errorf("--trust: %w", err)
+			return o, usage.Bad("trust", "%w", err)
 		}
 		o.Trust = append(o.Trust, key)
 	}
@@ -110,10 +110,10 @@ func (c *commonFlags) moduleOptions(log *slog.Logger) (config.ModuleOptions, err
 func publicKey(flag, s string) (transport.Key, error) {
 	key, err := transport.ParseKey(s)
 	if err != nil {
-		return key, usage.Errorf(`%s: %w, as "wg pubkey" prints`, flag, err)
+		return key, usage.Bad(flag, `%w, as "wg pubkey" prints`, err)
 	}
 	if key == (transport.Key{}) {
-		return key, usage.Errorf(`%s: the key is all zeros; give one that "wg pubkey" printed`, flag)
+		return key, usage.Bad(flag, `the key is all zeros; give one that "wg pubkey" printed`)
 	}
 	return key, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/firewall/nftables"
+	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/host/netwatch"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -49,7 +50,7 @@ func (h *host) open(ctx context.Context) (err error) {
 	if h.fixedMark != 0 {
 		// Better now than as the failure of every dial.
 		if err := canMark(h.fixedMark); err != nil {
-			return fmt.Errorf("--fwmark: %w", err)
+			return usage.Failed("fwmark", "%w", err)
 		}
 	}
 	if h.killSwitch {

@@ -102,14 +102,14 @@ func (f *initFlags) options() (o provision.Options, err error) {
 	if len(f.hosts) == 0 {
 		return o, usage.Errorf("--host is missing; give the address at which clients reach this server, as in --host 192.0.2.1")
 	} else if len(f.hosts) > maxHosts {
-		return o, usage.Errorf("--host: give %d at most", maxHosts)
+		return o, usage.Bad("host", "give %d at most", maxHosts)
 	}
 	for _, s := range f.hosts {
 		host := strings.ToLower(strings.Trim(s, "[] "))
 		addr, notIP := netip.ParseAddr(host)
 		_, _, err := config.SplitAddress(net.JoinHostPort(host, "1"), "")
 		if err != nil || host == "" || notIP == nil && (addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast()) {
-			return o, usage.Errorf("--host: give one IP address or DNS name that clients can reach, with no scheme or port")
+			return o, usage.Bad("host", "give one IP address or DNS name that clients can reach, with no scheme or port")
 		}
 		if !slices.Contains(o.Hosts, host) {
 			o.Hosts = append(o.Hosts, host)
@@ -118,7 +118,7 @@ func (f *initFlags) options() (o provision.Options, err error) {
 	for _, s := range f.trust {
 		key, err := config.ParseTrustKey(s)
 		if err != nil {
-			return o, usage.Errorf("--trust: %w", err)
+			return o, usage.Bad("trust", "%w", err)
 		}
 		o.Trust = append(o.Trust, key.String())
 	}

@@ -75,12 +75,12 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 	}
 	text, err := l.Encode()
 	if err != nil {
-		return usage.Errorf("--via: %w", err)
+		return usage.Bad("via", "%w", err)
 	}
 	// A mistake is better found here than by every client.
 	env.ClientKeys = []transport.Key{{1}}
 	if _, err := env.Candidates(f.via); err != nil {
-		return usage.Errorf("--via: %w", err)
+		return usage.Bad("via", "%w", err)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err

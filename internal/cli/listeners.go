@@ -162,7 +162,7 @@ func isPortError(err error) bool {
 // listenError tells the system's refusal from a mistake in the flag.
 func listenError(err error) error {
 	if isPortError(err) {
-		return fmt.Errorf("--listen: %w; choose another address or port", err)
+		return usage.Failed("listen", "%w; choose another address or port", err)
 	}
-	return usage.Errorf("--listen: %w", err)
+	return usage.Bad("listen", "%w", err)
 }

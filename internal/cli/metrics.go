@@ -20,11 +20,11 @@ import (
 func serveMetrics(address string, log *slog.Logger, status func() report) (stop func(), err error) {
 	host, port, err := config.SplitAddress(address, "")
 	if err != nil {
-		return nil, usage.Errorf("--metrics: %w", err)
+		return nil, usage.Bad("metrics", "%w", err)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
-		return nil, fmt.Errorf("--metrics: %w; choose another address or port", err)
+		return nil, usage.Failed("metrics", "%w; choose another address or port", err)
 	}
 	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		log.Warn("--metrics is not a loopback address: whoever reaches it learns that this is wgmux")

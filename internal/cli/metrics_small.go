@@ -10,5 +10,5 @@ import (
 )
 
 func serveMetrics(string, *slog.Logger, func() report) (stop func(), err error) {
-	return nil, usage.Errorf("--metrics: %w", edition.LeftOut("Prometheus support"))
+	return nil, usage.Bad("metrics", "%w", edition.LeftOut("Prometheus support"))
 }

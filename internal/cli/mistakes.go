@@ -26,11 +26,11 @@ var (
 // flagError replaces the parser's errors, which quote values and name no fix.
 func flagError(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return usage.Errorf("--%s: %s", bad.GetFlag().Name, wanted(bad.GetFlag()))
+		return usage.Bad(bad.GetFlag().Name, "%s", wanted(bad.GetFlag()))
 	}
 	if bad, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
 		name, _ := pflag.UnquoteUsage(bad.GetFlag())
-		return usage.Errorf("--%s: the value is missing; write --%[1]s %s", bad.GetFlag().Name, name)
+		return usage.Bad(bad.GetFlag().Name, "the value is missing; write --%s %s", bad.GetFlag().Name, name)
 	}
 	if bad, ok := errors.AsType[*pflag.NotExistError](err); ok && bad.GetSpecifiedShortnames() == "" && plainName.MatchString(bad.GetSpecifiedName()) {
 		nearest, _ := nearestFlag(cmd.Flags(), bad.GetSpecifiedName())
@@ -118,9 +118,11 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 }
 
 // checkInterface follows Linux's rule, and quotes nothing.
-func checkInterface(flag, name string) error {
-	if len(name) > 15 || name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '/' || r == ':' }) {
-		return usage.Errorf("%s: give an interface's name, as in wg0: at most 15 bytes, with no blank, slash or colon", flag)
+func checkInterface(name string) error {
+	forbidden := func(r rune) bool { return r <= ' ' || r == '/' || r == ':' }
+	dots := name == "." || name == ".."
+	if len(name) > 15 || dots || strings.ContainsFunc(name, forbidden) {
+		return errors.New("give an interface's name, as in wg0: at most 15 bytes, with no blank, slash or colon")
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 			}
 			host, port, err := config.SplitAddress(listen, "")
 			if err != nil {
-				return usage.Errorf("--listen: %w", err)
+				return usage.Bad("listen", "%w", err)
 			}
 			address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 			return flags.run(cmd, func(ctx context.Context, c *client) error { return proxy(ctx, c, address) })

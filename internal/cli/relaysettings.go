@@ -29,7 +29,7 @@ func (f *relayFlags) read(cmd *cobra.Command) (*relaySettings, error) {
 		return nil, usage.Errorf("--listen is missing; give at least one URL, as in --listen lwo2://:4000")
 	}
 	if f.maxClients < 1 {
-		return nil, usage.Errorf("--max-clients: give a number above 0")
+		return nil, usage.Bad("max-clients", "give a number above 0")
 	}
 	env, wg, err := f.load(cmd)
 	if err != nil {
@@ -60,11 +60,11 @@ func forwardAddress(s string) (netip.AddrPort, error) {
 	}
 	host, port, err := config.SplitAddress(s, "")
 	if err != nil {
-		return netip.AddrPort{}, usage.Errorf("--forward: %w", err)
+		return netip.AddrPort{}, usage.Bad("forward", "%w", err)
 	}
 	addr, err := net.ResolveUDPAddr("udp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
-		return netip.AddrPort{}, usage.Errorf("--forward: %w; give an IP address", err)
+		return netip.AddrPort{}, usage.Bad("forward", "%w; give an IP address", err)
 	}
 	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), uint16(addr.Port)), nil
 }

@@ -39,7 +39,7 @@ func (s *server) apply(next *relaySettings) error {
 	}
 	p, err := offers.Gather(env, next.offers, next.listen)
 	if err != nil {
-		return usage.Errorf("--offer: %w", err)
+		return usage.Bad("offer", "%w", err)
 	}
 	added, err := s.set(env, sources, func() {
 		// A client that met the relay before its offers would take them as withdrawn.

@@ -24,9 +24,9 @@ const maxSecretFile = 1 << 10
 
 func (c *commonFlags) loadSecrets(cmd *cobra.Command, env *config.Env) error {
 	if len(c.secretFiles) > 1 && cmd.Name() != "relay" {
-		return usage.Errorf("--secret-file: only a relay takes several; give one")
+		return usage.Bad("secret-file", "only a relay takes several; give one")
 	} else if len(c.secretFiles) > maxSecrets {
-		return usage.Errorf("--secret-file: give %d at most", maxSecrets)
+		return usage.Bad("secret-file", "give %d at most", maxSecrets)
 	}
 	for i, path := range c.secretFiles {
 		switch secret, err := readSecret(path, env.Logger); {
@@ -43,19 +43,19 @@ func (c *commonFlags) loadSecrets(cmd *cobra.Command, env *config.Env) error {
 
 func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
 	if _, err := transport.ParseSecret(path); err == nil {
-		return transport.Secret{}, usage.Errorf("--secret-file: give the name of a file that holds the secret, not the secret itself")
+		return transport.Secret{}, usage.Bad("secret-file", "give the name of a file that holds the secret, not the secret itself")
 	}
 	data, err := files.Read(path, maxSecretFile)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return transport.Secret{}, usage.Errorf(`--secret-file: %w; make one with "wg genpsk"`, err)
+		return transport.Secret{}, usage.Bad("secret-file", `%w; make one with "wg genpsk"`, err)
 	}
 	if err != nil {
-		return transport.Secret{}, usage.Errorf("--secret-file: %w; name a file that holds only the secret", err)
+		return transport.Secret{}, usage.Bad("secret-file", "%w; name a file that holds only the secret", err)
 	}
 	text, _, _ := ini.Decode(data) // PowerShell's > writes UTF-16; what is not text is no key either
 	secret, err := transport.ParseSecret(text)
 	if err != nil {
-		return secret, usage.Errorf(`--secret-file: %s: %w; make one with "wg genpsk"`, path, err)
+		return secret, usage.Bad("secret-file", `%s: %w; make one with "wg genpsk"`, path, err)
 	}
 	warnIfReadable(path, log)
 	return secret, nil

@@ -38,8 +38,8 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
-				if err := checkInterface("INTERFACE", args[0]); err != nil {
-					return err
+				if err := checkInterface(args[0]); err != nil {
+					return usage.Errorf("INTERFACE: %w", err)
 				}
 				flags.tunnel = args[0]
 			}

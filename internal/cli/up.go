@@ -110,7 +110,7 @@ func (f *upFlags) open() (*wgconf.File, error) {
 		return nil, usage.Errorf("--via takes the place of a link; give it or --link-file, not both")
 	}
 	if strings.Contains(f.linkFile, "://") {
-		return nil, usage.Errorf("--link-file: give the name of a file that holds the link, not the link itself")
+		return nil, usage.Bad("link-file", "give the name of a file that holds the link, not the link itself")
 	}
 	file, err := wgconf.Open(f.wireguard)
 	if errors.Is(err, fs.ErrPermission) {
@@ -123,7 +123,7 @@ func (f *upFlags) open() (*wgconf.File, error) {
 		f.wireguard = "./" + f.wireguard // not the live interface
 	}
 	if wgconf.NameOf(f.tunnel+".conf") != f.tunnel {
-		return nil, usage.Errorf("--interface: wg-quick takes 1 to 15 letters, digits and _=+.- as a name")
+		return nil, usage.Bad("interface", "wg-quick takes 1 to 15 letters, digits and _=+.- as a name")
 	}
 	return file, nil
 }

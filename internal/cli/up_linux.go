@@ -29,7 +29,7 @@ func (f *upFlags) run(cmd *cobra.Command) error {
 	}
 	listen, err := loopbackAddress(f.listen)
 	if err != nil {
-		return usage.Errorf("--listen: %w", err)
+		return usage.Bad("listen", "%w", err)
 	}
 	if os.Geteuid() != 0 {
 		return errNotRoot
@@ -53,7 +53,7 @@ func (f *upFlags) run(cmd *cobra.Command) error {
 	defer tunnel.Release()
 	return f.clientFlags.run(cmd, func(ctx context.Context, c *client) error {
 		if !slices.ContainsFunc(file.Peers, func(p wgconf.Peer) bool { return p.PublicKey == c.ServerKey }) {
-			return usage.Errorf("--server-key: that is no peer in %s", file.Path)
+			return usage.Bad("server-key", "that is no peer in %s", file.Path)
 		}
 		if f.pasted != "" {
 			if err := link.WriteFile(f.linkFile, f.pasted); err != nil {
@@ -85,7 +85,7 @@ func (f *upFlags) chooseMark(wg *wgconf.Config) (err error) {
 	mark := wg.FwMark
 	if f.mark != "" {
 		if mark, err = wgconf.ParseMark(f.mark); err != nil {
-			return usage.Errorf("--fwmark: %w", err)
+			return usage.Bad("fwmark", "%w", err)
 		}
 	}
 	if mark == 0 {

@@ -72,11 +72,11 @@ func marshalSecret(key minisign.PrivateKey, passwordFile string) ([]byte, error)
 func readPassword(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return "", usage.Errorf("--password-file: %w", err)
+		return "", usage.Bad("password-file", "%w", err)
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
 	if line = bytes.TrimSuffix(line, []byte("\r")); len(line) == 0 {
-		return "", usage.Errorf("--password-file: the first line of %s is empty", path)
+		return "", usage.Bad("password-file", "the first line of %s is empty", path)
 	}
 	return string(line), nil
 }

@@ -56,7 +56,7 @@ func (p *policy) keys() ([]wasm.TrustKey, error) {
 	for _, s := range p.trust {
 		key, err := config.ParseTrustKey(s)
 		if err != nil {
-			return nil, usage.Errorf("--trust: %w", err)
+			return nil, usage.Bad("trust", "%w", err)
 		}
 		keys = append(keys, key)
 	}

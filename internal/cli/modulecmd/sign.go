@@ -65,23 +65,23 @@ func (s *signer) sign(cmd *cobra.Command, path string) error {
 func (s *signer) readKey() (key minisign.PrivateKey, err error) {
 	text, err := os.ReadFile(s.keyFile)
 	if err != nil {
-		return key, usage.Errorf("--key: %w", err)
+		return key, usage.Bad("key", "%w", err)
 	}
 	if !minisign.IsEncrypted(text) {
 		if key.UnmarshalText(text) != nil {
-			return key, usage.Errorf("--key: %s does not hold a minisign secret key", s.keyFile)
+			return key, usage.Bad("key", "%s does not hold a minisign secret key", s.keyFile)
 		}
 		return key, nil
 	}
 	if s.passwordFile == "" {
-		return key, usage.Errorf("--key: %s is encrypted; give --password-file", s.keyFile)
+		return key, usage.Bad("key", "%s is encrypted; give --password-file", s.keyFile)
 	}
 	password, err := readPassword(s.passwordFile)
 	if err != nil {
 		return key, err
 	}
 	if key, err = minisign.DecryptKey(password, text); err != nil {
-		return key, usage.Errorf("--key: cannot decrypt %s: the password is wrong, or the file is damaged", s.keyFile)
+		return key, usage.Bad("key", "cannot decrypt %s: the password is wrong, or the file is damaged", s.keyFile)
 	}
 	return key, nil
 }
