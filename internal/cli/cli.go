@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 // Main runs the command in os.Args, and returns its exit status: 0, 1 for a
@@ -21,7 +22,8 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	root, started := newRoot(), false
+	root := newRoot()
+	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -47,7 +49,7 @@ moves when that one is cut.
 
 Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the client.
 ` + editionHelp,
-		Version:       version(),
+		Version:       edition.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          unknownCommand,

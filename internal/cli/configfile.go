@@ -24,25 +24,37 @@ const borrows = "borrows"
 // configurable gives a command --config, for a file in WireGuard's syntax that
 // has the command's flags as keys. Call it once RunE is set.
 func configurable(cmd *cobra.Command) *cobra.Command {
-	path := cmd.Flags().String("config", "", "read these settings from `FILE`, as Key = Value lines; flags win")
+	cmd.Flags().String("config", "", "read these settings from `FILE`, as Key = Value lines; flags win")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !cmd.Flags().Changed("config") {
-			return run(cmd, args)
+		file, err := applyConfig(cmd)
+		if err != nil {
+			return err
 		}
-		file, err := ini.ReadFile(*path)
-		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-			return usage.Bad("config", "%w; name a file that this user can read", err)
-		} else if err != nil {
-			return usage.Errorf("%w", err)
-		}
-		c := configFile{cmd: cmd, path: *path, lines: map[string][]string{}}
-		if err := c.apply(file); err != nil {
-			return usage.Errorf("%w", err)
-		}
-		return c.locate(run(cmd, args))
+		return file.locate(run(cmd, args))
 	}
 	return cmd
+}
+
+// applyConfig sets a command's flags from its --config, if it has been given
+// one. The result is never nil.
+func applyConfig(cmd *cobra.Command) (*configFile, error) {
+	flag := cmd.Flag("config")
+	c := &configFile{cmd: cmd, path: flag.Value.String(), lines: map[string][]string{}}
+	if !flag.Changed {
+		return c, nil
+	}
+	file, err := ini.ReadFile(c.path)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return c, usage.Bad("config", "%w; name a file that this user can read", err)
+	}
+	if err == nil {
+		err = c.apply(file)
+	}
+	if err != nil {
+		return c, usage.Errorf("%w", err)
+	}
+	return c, nil
 }
 
 // A configFile sets the flags that the command line has left alone.

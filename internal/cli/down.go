@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wgmux/wgmux/firewall/nftables"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon/tunnel"
 )
 
 func downCommand() *cobra.Command {
@@ -21,19 +19,7 @@ func downCommand() *cobra.Command {
 			if err := checkInterface(name); err != nil {
 				return usage.Errorf("INTERFACE: %w", err)
 			}
-			found, err := takeDown(cmd, name)
-			if err != nil && name != "" { // the kill switch stays with its tunnel
-				return err
-			}
-			removed, tablesErr := nftables.Remove(name)
-			err = errors.Join(err, tablesErr)
-			for _, table := range removed {
-				fmt.Fprintln(cmd.OutOrStdout(), "removed nftables table", table)
-			}
-			if !found && len(removed) == 0 && err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
-			}
-			return err
+			return tunnel.Down(cmd.Context(), name, terminal{cmd}, newLogger(cmd, false))
 		},
 	}
 }

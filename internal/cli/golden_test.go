@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/internal/wg/ini"
@@ -36,9 +37,9 @@ func TestConfigOfTheFirstRelease(t *testing.T) {
 
 func TestJSONOfTheFirstRelease(t *testing.T) {
 	keepsEveryField[doctor.Report](t, "doctor.json")
-	keepsEveryField[report](t, "status-relay.json")
+	keepsEveryField[admin.Report](t, "status-relay.json")
 	var states []multiplexer.State
-	for _, c := range keepsEveryField[report](t, "status-client.json").Candidates {
+	for _, c := range keepsEveryField[admin.Report](t, "status-client.json").Candidates {
 		states = append(states, c.State)
 	}
 	want := []multiplexer.State{multiplexer.Connected, multiplexer.Failed, multiplexer.Idle, multiplexer.Racing, multiplexer.Silent, multiplexer.Cut}

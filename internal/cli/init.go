@@ -16,12 +16,10 @@ import (
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/daemon/provision"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 )
-
-// configDir holds NAME.conf and NAME.link for each interface.
-const configDir = "/etc/wgmux"
 
 // maxHosts leaves four URLs for each within a link's limit.
 const maxHosts = 4
@@ -47,7 +45,7 @@ Only the link goes to stdout. It holds the secret, so pass it on privately.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringArrayVar(&f.hosts, "host", nil, "the server's public IP address or DNS name (`ADDR`; repeatable)")
-	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+configDir+"/NAME.conf)")
+	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+daemon.ConfigDir+"/NAME.conf)")
 	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "have relay and clients run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
 	return cmd
 }
@@ -71,7 +69,7 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 	if wg.ListenPort == 0 {
 		return usage.Errorf("%s has no ListenPort; run init on the server, whose config needs one", cmp.Or(wg.Path, wg.Name))
 	}
-	o.Path = cmp.Or(f.output, filepath.Join(configDir, wg.Name+".conf"))
+	o.Path = cmp.Or(f.output, filepath.Join(daemon.ConfigDir, wg.Name+".conf"))
 	o.WireGuardPort, o.ServerKey = wg.ListenPort, wg.PublicKey
 	relay, err := provision.Create(o)
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {

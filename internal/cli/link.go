@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/link"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -26,7 +25,7 @@ func linkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "link NAME|FILE",
 		Short: "Print a relay's link again",
-		Long: `Print the link of the relay whose config is FILE, or ` + configDir + `/NAME.conf.
+		Long: `Print the link of the relay whose config is FILE, or ` + daemon.ConfigDir + `/NAME.conf.
 The URLs are the Via lines under [Link]. The server's key, the trusted keys and
 the first secret are those under [Relay].`,
 		Example:     "  wgmux link wg0",
@@ -47,7 +46,7 @@ the first secret are those under [Relay].`,
 			}
 			path := args[0]
 			if filepath.Base(path) == path && filepath.Ext(path) != ".conf" {
-				path = filepath.Join(configDir, path+".conf")
+				path = filepath.Join(daemon.ConfigDir, path+".conf")
 			}
 			_ = cmd.Flags().Set("config", path) // takes any text
 		}
@@ -60,8 +59,12 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 	if len(f.via) == 0 {
 		return usage.Errorf(`no URL for clients; name a config that has Via lines under [Link], as in "wgmux link wg0", or give --via`)
 	}
-	f.secretFiles = f.secretFiles[:min(len(f.secretFiles), 1)] // the rest are on their way out
-	env, wg, err := f.load(cmd)
+	s, err := f.settings(cmd)
+	if err != nil {
+		return err
+	}
+	s.SecretFiles = s.SecretFiles[:min(len(s.SecretFiles), 1)] // the rest are on their way out
+	env, wg, err := s.Load()
 	if err != nil {
 		return err
 	}
@@ -84,16 +87,4 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err
-}
-
-// usable leaves out the URLs of a link that need another build or a later version.
-func usable(urls []string) (kept, lacking []string) {
-	for _, url := range urls {
-		if scheme, _, _ := strings.Cut(url, "://"); config.HasScheme(scheme) {
-			kept = append(kept, url)
-		} else {
-			lacking = append(lacking, scheme+"://")
-		}
-	}
-	return kept, lacking
 }

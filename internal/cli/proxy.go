@@ -2,16 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"net"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
-	"github.com/wgmux/wgmux/internal/host/procs"
-	"github.com/wgmux/wgmux/internal/host/sdnotify"
-	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/internal/daemon/tunnel"
 )
 
 func proxyCommand() *cobra.Command {
@@ -23,7 +20,8 @@ func proxyCommand() *cobra.Command {
 		Long: `Run a sidecar for any WireGuard client. Set the peer's Endpoint to the --listen
 address, and the interface's MTU to the one that the sidecar logs.
 
-KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
+KEYS is --wireguard NAME|FILE, or --client-key and --server-key. With
+--link-file, the link takes the place of --via, --secret-file and --server-key.
 
 ` + clientURLHelp,
 		Example: `  wgmux proxy --listen 127.0.0.1:51821 --wireguard wg0 --secret-file secret \
@@ -37,41 +35,13 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key.
 			if err != nil {
 				return usage.Bad("listen", "%w", err)
 			}
-			address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
-			return flags.run(cmd, func(ctx context.Context, c *client) error { return proxy(ctx, c, address) })
+			flags.given.Listen = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+			return flags.run(cmd, tunnel.Sidecar)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDR` for WireGuard's Endpoint; without a host, on 127.0.0.1")
+	flags.registerLinkFile(cmd)
 	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.tunnel, "interface", "", "the WireGuard interface's `NAME`, if --wireguard does not give it")
+	cmd.Flags().StringVar(&flags.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if --wireguard does not give it")
 	return configurable(cmd)
-}
-
-func proxy(ctx context.Context, c *client, listen string) error {
-	trial, err := net.ListenPacket("udp", listen)
-	if err != nil {
-		return listenError(err)
-	}
-	trial.Close()
-	if err := c.host.open(ctx); err != nil {
-		return err
-	}
-	m, err := c.newMultiplexer(nil)
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	runner, err := transport.NewLocalSocketRunner(listen, m)
-	if err != nil {
-		return listenError(err)
-	}
-	if !runner.Addr().Addr().IsLoopback() {
-		c.Logger.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
-	}
-	c.Logger.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", c.status().MTU)
-	sdnotify.Ready("listening on " + runner.Addr().String())
-	defer sdnotify.Stopping()
-	defer procs.Follow()()
-	defer context.AfterFunc(ctx, func() { runner.Close() })()
-	return runner.Run()
 }

@@ -1,36 +1,24 @@
 package cli
 
 import (
-	"os"
-	"os/signal"
-	"syscall"
+	"errors"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wgmux/wgmux/internal/host/procs"
-	"github.com/wgmux/wgmux/internal/host/sdnotify"
-	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/transport/relay"
+	"github.com/wgmux/wgmux/internal/daemon/server"
 )
 
 type relayFlags struct {
 	commonFlags
-	forward    string
-	listen     []string
-	offers     []string
-	maxClients int
-	logClients bool
+	given server.Settings // those that need no parsing
 
-	given []*pflag.Flag // on the command line, not by the config file
+	commandLine []*pflag.Flag // those that the config file has not set
 }
 
-func relayCommand() *cobra.Command {
-	var f relayFlags
-	return f.command(f.run)
-}
+func relayCommand() *cobra.Command { return new(relayFlags).command() }
 
-func (f *relayFlags) command(run func(*cobra.Command) error) *cobra.Command {
+func (f *relayFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "relay --forward ADDR --listen URL... KEYS",
 		Short: "Run the server's end, in front of WireGuard",
@@ -49,59 +37,52 @@ secrets and offers. Sessions go on, except those of a secret that is gone.`,
       --listen veil://:4000 --listen tcp://:4000`,
 		Args: noArgs,
 		PreRun: func(cmd *cobra.Command, _ []string) {
-			cmd.Flags().Visit(func(flag *pflag.Flag) { f.given = append(f.given, flag) })
+			cmd.Flags().Visit(func(flag *pflag.Flag) { f.commandLine = append(f.commandLine, flag) })
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	cmd.Flags().StringVar(&f.forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
-	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "a `URL` to listen on (repeatable)")
-	cmd.Flags().StringArrayVar(&f.offers, "offer", nil, "offer clients this `URL`, as they should dial it; needs a matching --listen (repeatable)")
+	cmd.Flags().StringVar(&f.given.Forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
+	cmd.Flags().StringArrayVar(&f.given.Listen, "listen", nil, "a `URL` to listen on (repeatable)")
+	cmd.Flags().StringArrayVar(&f.given.Offers, "offer", nil, "offer clients this `URL`, as they should dial it; needs a matching --listen (repeatable)")
 	f.register(cmd)
-	cmd.Flags().IntVar(&f.maxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
-	cmd.Flags().BoolVar(&f.logClients, "log-clients", false, "log each client's address and key when it comes, moves and goes")
+	cmd.Flags().IntVar(&f.given.MaxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
+	cmd.Flags().BoolVar(&f.given.LogClients, "log-clients", false, "log each client's address and key when it comes, moves and goes")
 	return configurable(cmd)
 }
 
+func (f *relayFlags) settings(cmd *cobra.Command) (s server.Settings, err error) {
+	s = f.given
+	s.Common, err = f.commonFlags.settings(cmd)
+	return s, err
+}
+
 func (f *relayFlags) run(cmd *cobra.Command) error {
-	hangUp := make(chan os.Signal, 1)
-	signal.Notify(hangUp, syscall.SIGHUP)
-	defer signal.Stop(hangUp)
-	settings, err := f.read(cmd)
+	s, err := f.settings(cmd)
 	if err != nil {
 		return err
 	}
-	env := settings.env
-	r := relay.New(transport.UDP(settings.forward.String()), relay.Options{Logger: env.Logger})
-	s := &server{listeners: listeners{relay: r, failed: make(chan error, 1)}, log: env.Logger, forward: settings.forward}
-	defer func() {
-		r.Close()
-		discard(s.all)
-	}()
-	if err := s.apply(settings); err != nil {
-		return err
-	}
-	stop, err := f.publish(env.Logger, s.report, nil)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	s.announce()
-	defer sdnotify.Stopping()
-	defer procs.Follow()()
-	peers, stopWatching := watchPeers(f.wireguard)
-	defer func() { stopWatching() }()
-	for {
-		select {
-		case <-cmd.Context().Done():
-			return nil
-		case err := <-s.failed:
-			return err
-		case keys := <-peers:
-			s.setPeers(keys)
-		case <-hangUp:
-			stopWatching()
-			s.reload(cmd, f.given)
-			peers, stopWatching = watchPeers(s.settings.wireguard)
+	return server.Run(cmd.Context(), s, func() (server.Settings, error) { return f.reread(cmd) })
+}
+
+// reread reads the config file again, under the flags of the command line.
+func (f *relayFlags) reread(running *cobra.Command) (server.Settings, error) {
+	var fresh relayFlags
+	cmd := fresh.command()
+	cmd.SetErr(running.ErrOrStderr())
+	for _, flag := range f.commandLine {
+		for _, value := range flagValues(flag) {
+			_ = cmd.Flags().Set(flag.Name, value) // it took this value before
 		}
 	}
+	file, err := applyConfig(cmd)
+	explain := func(err error) error { return errors.New(hideKeys(file.locate(err).Error(), cmd)) }
+	if err != nil {
+		return server.Settings{}, explain(err)
+	}
+	s, err := fresh.settings(cmd)
+	if err != nil {
+		return server.Settings{}, explain(err)
+	}
+	s.Explain = explain
+	return s, nil
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,7 +50,7 @@ func setUp(env *testscript.Env) error {
 	env.Defer(func() { taken.Close() })
 	env.Setenv("TAKEN", taken.LocalAddr().String())
 	for _, name := range []string{"FREE1", "FREE2"} {
-		address, err := freeAddress()
+		address, err := testenv.FreeAddress()
 		if err != nil {
 			return err
 		}
@@ -59,28 +58,6 @@ func setUp(env *testscript.Env) error {
 	}
 	// An empty module, which a script cannot spell.
 	return os.WriteFile(filepath.Join(env.WorkDir, "m.wasm"), []byte("\x00asm\x01\x00\x00\x00"), 0o600)
-}
-
-var portsTried atomic.Int32
-
-// freeAddress is free for UDP and TCP, and no other script gets it. Its port is
-// below those that the system hands out, and those that init picks.
-func freeAddress() (address string, err error) {
-	for range 100 {
-		address = fmt.Sprint("127.0.0.1:", 2000+(os.Getpid()%60*100+int(portsTried.Add(1)))%6000)
-		udp, udpErr := net.ListenPacket("udp", address)
-		if udpErr == nil {
-			udp.Close()
-		}
-		tcp, tcpErr := net.Listen("tcp", address)
-		if tcpErr == nil {
-			tcp.Close()
-		}
-		if err = errors.Join(udpErr, tcpErr); err == nil {
-			break
-		}
-	}
-	return address, err
 }
 
 // "refuse PATTERN ARG..." wants wgmux to exit with status 2, after one line

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wgmux/wgmux/internal/daemon/admin"
 )
 
 const watchInterval = 500 * time.Millisecond
@@ -24,8 +25,9 @@ func statusCommand() *cobra.Command {
 		Short: "Show what a running client or relay is doing",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, out := cmp.Or(control, defaultControl()), cmd.OutOrStdout()
-			r, err := askStatus(cmd.Context(), path)
+			path := admin.SocketPath(control)
+			out := cmd.OutOrStdout()
+			r, err := admin.AskStatus(cmd.Context(), path)
 			switch {
 			case err != nil:
 				return err
@@ -35,7 +37,7 @@ func statusCommand() *cobra.Command {
 			case asJSON:
 				return printJSON(out, r)
 			}
-			return r.print(out)
+			return printStatus(out, r)
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show each change, until interrupted")
@@ -67,7 +69,7 @@ type watcher struct {
 	last           string
 }
 
-func (w *watcher) watch(ctx context.Context, path string, r report) error {
+func (w *watcher) watch(ctx context.Context, path string, r admin.Report) error {
 	var failure error
 	for ctx.Err() == nil {
 		if err := w.show(r, failure); err != nil {
@@ -76,13 +78,13 @@ func (w *watcher) watch(ctx context.Context, path string, r report) error {
 		select {
 		case <-ctx.Done():
 		case <-time.After(watchInterval):
-			r, failure = askStatus(ctx, path)
+			r, failure = admin.AskStatus(ctx, path)
 		}
 	}
 	return nil
 }
 
-func (w *watcher) show(r report, failure error) (err error) {
+func (w *watcher) show(r admin.Report, failure error) (err error) {
 	var text bytes.Buffer
 	out := w.out
 	switch {
@@ -92,7 +94,7 @@ func (w *watcher) show(r report, failure error) (err error) {
 	case w.asJSON:
 		err = json.NewEncoder(&text).Encode(r)
 	default:
-		err = r.print(&text)
+		err = printStatus(&text, r)
 	}
 	if err != nil || text.String() == w.last {
 		return err

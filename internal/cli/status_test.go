@@ -3,23 +3,20 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
-	"github.com/wgmux/wgmux/transport/relay"
 )
 
-var sampleReport = report{
+var sampleReport = admin.Report{
 	State: multiplexer.Connected, Selected: "home", Endpoint: "192.0.2.1:443/tcp", RoundTripMS: 12.5, MTU: 1392, Commits: 2,
-	Candidates: []candidateReport{
+	Candidates: []admin.CandidateReport{
 		{Name: "veil://192.0.2.1:4000", State: multiplexer.Cut},
 		{Name: "home", State: multiplexer.Connected},
 		{Name: "quic", State: multiplexer.Failed, Error: "valid for \x1b[2Jevil"},
@@ -28,25 +25,10 @@ var sampleReport = report{
 
 func TestStatusTable(t *testing.T) {
 	var got strings.Builder
-	testenv.Check(t, sampleReport.print(&got))
+	testenv.Check(t, printStatus(&got, sampleReport))
 	for _, want := range []string{"selected: home (192.0.2.1:443/tcp)", "round trip: 12.5 ms", "moves: 1", "died young home connected", "valid for [2Jevil"} {
 		if !strings.Contains(strings.Join(strings.Fields(got.String()), " "), want) {
 			t.Errorf("no %q in\n%s", want, &got)
-		}
-	}
-}
-
-func TestEveryRelayCounterIsShownByItsJSONName(t *testing.T) {
-	encoded, err := json.Marshal(relay.Stats{})
-	testenv.Check(t, err)
-	var fields map[string]uint64
-	testenv.Check(t, json.Unmarshal(encoded, &fields))
-	for name := range fields {
-		var details relayDetails
-		testenv.Check(t, json.Unmarshal([]byte(`{"`+name+`": 7}`), &details))
-		gauge := details.Clients+details.Unanswered+details.Sessions > 0
-		if !gauge && !slices.ContainsFunc(details.counters(), func(c counter) bool { return c.name == name && c.value == 7 }) {
-			t.Errorf("counters lacks %q", name)
 		}
 	}
 }
@@ -58,10 +40,10 @@ func TestWatchShowsChangesAndOutlastsARestart(t *testing.T) {
 	path := filepath.Join(dir, "c.sock")
 	asked := make(chan struct{}, 64)
 	serve := func(mtu int) (stop func()) {
-		stop, err := serveControl(path, slog.New(slog.DiscardHandler), statusRoutes(func() report {
+		stop, err := admin.Start(admin.Settings{Control: path, Status: func() admin.Report {
 			asked <- struct{}{}
-			return report{MTU: mtu}
-		}))
+			return admin.Report{MTU: mtu}
+		}})
 		testenv.Check(t, err)
 		return stop
 	}
@@ -88,12 +70,14 @@ func TestWatchShowsChangesAndOutlastsARestart(t *testing.T) {
 		<-asked
 	}
 	stop()
-	for expect("wgmux: "); !strings.Contains(lines.Text(), "no wgmux answers"); { // a request may have been under way
+	expect("wgmux: ")
+	for !strings.Contains(lines.Text(), "no wgmux answers") { // a request may have been under way
 		expect("wgmux: ")
 	}
 	defer serve(2)()
 	expect(`"mtu":2,`)
-	if cancel(); lines.Scan() || lines.Err() != nil {
+	cancel()
+	if lines.Scan() || lines.Err() != nil {
 		t.Errorf("after an interrupt: %q, %v", lines.Text(), lines.Err())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wgmux/wgmux/internal/cli/table"
+	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 
@@ -19,17 +20,17 @@ var stateNotes = map[multiplexer.State]string{
 	multiplexer.Standby: "waits until those of a better priority are gone",
 }
 
-func (r report) print(out io.Writer) error {
+func printStatus(out io.Writer, r admin.Report) error {
 	var t table.Table
 	if r.Relay != nil {
-		r.Relay.describe(&t)
+		describeRelay(&t, r.Relay)
 	} else {
-		r.describe(&t)
+		describeClient(&t, r)
 	}
 	return t.Print(out)
 }
 
-func (r report) describe(t *table.Table) {
+func describeClient(t *table.Table, r admin.Report) {
 	if r.Interface != "" {
 		t.Row("interface:", r.Interface)
 	}
@@ -57,7 +58,7 @@ func (r report) describe(t *table.Table) {
 		}
 		t.Row(c.Name, string(c.State), note)
 	}
-	r.describeBond(t)
+	describeBond(t, r)
 	if len(r.Offers) > 0 {
 		t.Section("OFFER", "STATE", "NOTE")
 	}
@@ -66,8 +67,8 @@ func (r report) describe(t *table.Table) {
 	}
 }
 
-func (r report) describeBond(t *table.Table) {
-	if slices.ContainsFunc(r.Candidates, func(c candidateReport) bool { return c.Bonded != nil }) {
+func describeBond(t *table.Table, r admin.Report) {
+	if slices.ContainsFunc(r.Candidates, func(c admin.CandidateReport) bool { return c.Bonded != nil }) {
 		t.Section("PATH", "ROUND TRIP", "UP", "LOST", "DOWN", "LOST")
 	}
 	for _, c := range r.Candidates {
@@ -79,7 +80,7 @@ func (r report) describeBond(t *table.Table) {
 	}
 }
 
-func (s *relayDetails) describe(t *table.Table) {
+func describeRelay(t *table.Table, s *admin.RelayDetails) {
 	t.Row("listening:", strings.Join(s.Listeners, ", "))
 	if len(s.Offers) > 0 {
 		t.Row("offering:", strings.Join(s.Offers, ", "))
@@ -89,8 +90,8 @@ func (s *relayDetails) describe(t *table.Table) {
 		t.Row("secret:", fmt.Sprintf("%s (%d sessions)", secret.File, secret.Sessions))
 	}
 	t.Section("COUNTER", "VALUE", "COUNTS")
-	for _, c := range s.counters() {
-		t.Row(c.name, fmt.Sprint(c.value), c.help)
+	for _, c := range s.Counters() {
+		t.Row(c.Name, fmt.Sprint(c.Value), c.Help)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Rejected)) {
 		t.Row("rejected", fmt.Sprint(s.Rejected[name]), "turned away by "+name)

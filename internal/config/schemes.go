@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -115,6 +116,29 @@ func HasScheme(name string) bool { return schemes[name].candidate != nil }
 // Schemes returns those that this build has, in order.
 func Schemes() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(schemes)), func(name string) bool { return !HasScheme(name) })
+}
+
+// Usable leaves out the URLs of a link that need another build or a later
+// version, and lists their schemes for a message. It fails if none is left.
+func Usable(urls []string) (kept []string, lacking string, err error) {
+	if len(urls) == 0 {
+		return nil, "", errors.New("the link has no URL")
+	}
+	var missing []string
+	for _, url := range urls {
+		// What has no plain scheme may be a secret, so it is left for parseURL to refuse.
+		scheme, _, found := strings.Cut(url, "://")
+		if !found || quoted(scheme) == "" || HasScheme(scheme) {
+			kept = append(kept, url)
+		} else {
+			missing = append(missing, scheme+"://")
+		}
+	}
+	lacking = strings.Join(missing, ", ")
+	if len(kept) == 0 {
+		return nil, "", fmt.Errorf("this wgmux has none of the link's transports (%s); update it, or use the full build", lacking)
+	}
+	return kept, lacking, nil
 }
 
 func (e *Env) needServerKey() error {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"path/filepath"
 	"strings"
 
 	"github.com/wgmux/wgmux/internal/host/files"
@@ -26,4 +28,21 @@ func ParseTrustKey(s string) (TrustKey, error) {
 		return k, nil
 	}
 	return TrustKey{}, errors.New("the file does not hold a minisign public key; its name usually ends in .pub")
+}
+
+// NewModuleOptions trusts keys, which [ParseTrustKey] reads, and keeps compiled
+// modules in stateDir unless that is empty.
+func NewModuleOptions(keys []string, stateDir string, log *slog.Logger) (ModuleOptions, error) {
+	o := ModuleOptions{Logger: log}
+	if stateDir != "" {
+		o.CacheDir = filepath.Join(stateDir, "cache")
+	}
+	for _, s := range keys {
+		key, err := ParseTrustKey(s)
+		if err != nil {
+			return ModuleOptions{}, err
+		}
+		o.Trust = append(o.Trust, key)
+	}
+	return o, nil
 }

@@ -30,9 +30,7 @@ func (r *rig) doctor(flags ...[]string) diagnosis {
 	if strings.Contains(out, r.Client.PrivateKey) {
 		r.t.Error("the report has the private key")
 	}
-	var text strings.Builder
-	r.check(d.Print(&text))
-	r.t.Log("\n" + text.String())
+	r.t.Log("\n" + out)
 	return d
 }
 

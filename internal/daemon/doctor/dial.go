@@ -99,7 +99,7 @@ func (f *Finding) dialFailed(seen dial, err error) {
 }
 
 func (f *Finding) fail(stage *Result, symptom Symptom, detail string) {
-	*stage, f.Symptom, f.Detail = failed, symptom, detail
+	*stage, f.Symptom, f.Detail = Failed, symptom, detail
 }
 
 // interrupted tells a network's silence or reset from a peer's refusal.

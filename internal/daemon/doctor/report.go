@@ -1,13 +1,9 @@
 package doctor
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/internal/cli/table"
 )
 
 // A Report is the output of "doctor --json". Fields may be added, but never
@@ -49,9 +45,11 @@ type Stages struct {
 // A Result is empty for a stage that does not apply, or was not reached.
 type Result string
 
+// Failed is the result of the stage at which a path stopped.
+const Failed Result = "failed"
+
 const (
 	passed  Result = "ok"
-	failed  Result = "failed"
 	unknown Result = "unknown"
 )
 
@@ -70,69 +68,4 @@ func (r *Report) Warn(warning string) {
 	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Detail == warning }) {
 		r.Warnings = append(r.Warnings, warning)
 	}
-}
-
-// Print writes a table, and then what each fault may mean.
-func (r Report) Print(out io.Writer) error {
-	var t table.Table
-	t.Section("CANDIDATE", "ADDRESS", "NAME", "CONNECTION", "TLS", "WIREGUARD", "DATA", "ROUND TRIP")
-	for _, f := range r.Findings {
-		row := []string{f.Name, cmp.Or(f.Endpoint, "-")}
-		for _, result := range []Result{f.Stages.Name, f.Stages.Connection, f.Stages.TLS, f.Stages.WireGuard, f.Stages.Data} {
-			if result == failed {
-				result = "FAILED"
-			}
-			row = append(row, cmp.Or(string(result), "-"))
-		}
-		if f.RoundTripMS > 0 {
-			row = append(row, fmt.Sprintf("%.1f ms", f.RoundTripMS))
-		}
-		t.Row(row...)
-	}
-	for i := range r.Findings {
-		r.describe(&t, i)
-	}
-	for _, warning := range r.Warnings {
-		t.Section("warning: " + warning)
-	}
-	return t.Print(out)
-}
-
-func (r Report) describe(t *table.Table, i int) {
-	f := r.Findings[i]
-	if f.Detail == "" {
-		return
-	}
-	t.Section(r.title(f) + ": " + f.Detail)
-	same := slices.IndexFunc(r.Findings, func(other Finding) bool { return slices.Equal(other.Causes, f.Causes) })
-	switch {
-	case len(f.Causes) == 0:
-		return
-	case len(f.Causes) == 1:
-		t.Row("  Likely cause: " + f.Causes[0].Cause)
-		t.Row("  Next: " + f.Causes[0].Next)
-		return
-	case same < i:
-		t.Row("  The possible causes are those of " + r.title(r.Findings[same]) + ".")
-		return
-	}
-	t.Row("  These causes look alike from here:")
-	for n, c := range f.Causes {
-		t.Row(fmt.Sprintf("  %d. %s", n+1, c.Cause))
-		if c.Counter != "" {
-			t.Row("     On the relay: " + c.Counter)
-		}
-		t.Row("     Next: " + c.Next)
-	}
-	if slices.ContainsFunc(f.Causes, func(c Cause) bool { return c.Counter != "" }) {
-		t.Row(`  To see the relay's counters, run "wgmux status --watch" there while you repeat this.`)
-	}
-}
-
-// title adds the address if the candidate has several.
-func (r Report) title(f Finding) string {
-	if slices.ContainsFunc(r.Findings, func(other Finding) bool { return other.Name == f.Name && other.Endpoint != f.Endpoint }) {
-		return f.Name + " at " + f.Endpoint
-	}
-	return f.Name
 }

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package cli
-
-import "syscall"
-
-// bornPrivate can do nothing here: a socket has a mode only once it has a file.
-func bornPrivate(string, string, syscall.RawConn) error { return nil }

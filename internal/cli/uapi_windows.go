@@ -1,9 +1,0 @@
-package cli
-
-import (
-	"net"
-
-	"golang.zx2c4.com/wireguard/ipc"
-)
-
-func listenUAPI(name string) (net.Listener, error) { return ipc.UAPIListen(name) }

@@ -1,0 +1,49 @@
+// Package admin lets others ask a running client or relay what it is doing: over
+// the control socket, and as Prometheus metrics.
+package admin
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+)
+
+// Settings say where to answer, and with what.
+type Settings struct {
+	Control string // the socket's path; empty for the default
+	Metrics string // a TCP address; empty for none
+	Status  func() Report
+	Doctor  http.Handler // nil for a relay
+	Logger  *slog.Logger
+}
+
+// Start answers until stop is called. It returns once the sockets are open, so
+// that a command fails on a taken one before it changes anything.
+func Start(s Settings) (stop func(), err error) {
+	stopMetrics := func() {}
+	if s.Metrics != "" {
+		if stopMetrics, err = serveMetrics(s.Metrics, s.Logger, s.Status); err != nil {
+			return nil, err
+		}
+	}
+	stopControl, err := serveControl(s.Control, s.Logger, s.routes())
+	if err != nil {
+		stopMetrics()
+		return nil, err
+	}
+	return func() {
+		stopControl()
+		stopMetrics()
+	}, nil
+}
+
+func (s Settings) routes() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(s.Status()) // the asker sees a failure
+	})
+	if s.Doctor != nil {
+		routes.Handle("POST /doctor", s.Doctor)
+	}
+	return routes
+}

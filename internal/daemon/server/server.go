@@ -1,0 +1,82 @@
+// Package server runs "wgmux relay": listeners in front of one WireGuard, with
+// settings that can change while sessions go on.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/wgmux/wgmux/internal/daemon/admin"
+	"github.com/wgmux/wgmux/internal/host/procs"
+	"github.com/wgmux/wgmux/internal/host/sdnotify"
+	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/relay"
+)
+
+// A server is one run of a relay.
+type server struct {
+	listeners
+	first   Settings // some of these last until a restart
+	forward netip.AddrPort
+	log     *slog.Logger
+
+	settings *loaded
+	offers   []string
+	added    []*listener // by the last apply
+	shown    atomic.Pointer[census]
+}
+
+// Run serves until ctx ends or a listener breaks. At each SIGHUP it applies what
+// reread returns, or logs why it keeps what it has.
+func Run(ctx context.Context, settings Settings, reread func() (Settings, error)) error {
+	hangUp := make(chan os.Signal, 1)
+	signal.Notify(hangUp, syscall.SIGHUP)
+	defer signal.Stop(hangUp)
+	first, err := settings.load()
+	if err != nil {
+		return err
+	}
+	r := relay.New(transport.UDP(first.forward.String()), relay.Options{Logger: settings.Logger})
+	s := &server{
+		listeners: listeners{relay: r, failed: make(chan error, 1)},
+		first:     settings,
+		forward:   first.forward,
+		log:       settings.Logger,
+	}
+	defer func() {
+		r.Close()
+		discard(s.all)
+	}()
+	if err := s.apply(first); err != nil {
+		return err
+	}
+	stop, err := admin.Start(admin.Settings{Control: settings.Control, Metrics: settings.Metrics, Status: s.report, Logger: s.log})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	s.announce()
+	defer sdnotify.Stopping()
+	defer procs.Follow()()
+	peers, stopWatching := watchPeers(settings.WireGuard)
+	defer func() { stopWatching() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-s.failed:
+			return err
+		case keys := <-peers:
+			s.setPeers(keys)
+		case <-hangUp:
+			stopWatching()
+			s.reload(ctx, reread)
+			peers, stopWatching = watchPeers(s.settings.WireGuard)
+		}
+	}
+}

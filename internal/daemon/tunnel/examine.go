@@ -1,0 +1,104 @@
+package tunnel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// Examine has the doctor test the client that s describes, in place of running
+// it. It calls starting once the settings have proved usable.
+func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, error) {
+	p := &plan{Settings: s}
+	if len(p.Via) == 0 && p.WireGuard != "" {
+		if err := p.useStoredLink(ctx); err != nil {
+			return doctor.Report{}, err
+		}
+	}
+	if p.StateDir == "" && p.WireGuard != "" {
+		dir := filepath.Join(stateRoot, cmp.Or(p.Interface, wgconf.NameOf(p.WireGuard)))
+		if _, err := os.Stat(dir); err == nil { // "wgmux up" has made it
+			p.StateDir = dir
+		}
+	}
+	p.KillSwitch = false
+	p.AllowLAN = false
+	in, err := p.newInstance()
+	if err != nil {
+		return doctor.Report{}, err
+	}
+	defer in.client.Close()
+	in.host.log = slog.New(slog.DiscardHandler) // the report has its warnings
+	if err := in.host.open(ctx); err != nil {
+		return doctor.Report{}, err
+	}
+	in.engine.Offers().Load()
+	starting()
+	report, err := in.examine(ctx, p.WireGuard)
+	return report, in.host.close(err)
+}
+
+func (p *plan) useStoredLink(ctx context.Context) error {
+	file, err := p.openConfig()
+	if errors.Is(err, errNotRoot) {
+		return errors.New("reading WireGuard's config needs root; run this with sudo")
+	}
+	if err != nil {
+		return err
+	}
+	// If "wgmux up" has made the interface, the mark is not in the file.
+	if live, err := wgconf.Load(p.Interface); err == nil && live.Path == "" && live.FwMark != 0 {
+		p.Mark = cmp.Or(p.Mark, &live.FwMark)
+	}
+	return p.readOrAskLink(ctx, file.Config)
+}
+
+// examine takes the private key from wireguard, an interface or a config file.
+func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Report, error) {
+	h := in.host
+	if !h.opened.Load() {
+		return doctor.Report{}, errors.New("the client is still starting; try again")
+	}
+	m := in.engine.Current()
+	idle := m.Status().State == multiplexer.Idle
+	if idle { // or closed, as a device's is while its interface is down
+		spare, err := in.engine.Spare(markHook(h.currentMark()))
+		if err != nil {
+			return doctor.Report{}, err
+		}
+		defer spare.Close()
+		m = spare
+	}
+	keys := doctor.Keys{
+		WireGuard: cmp.Or(wireguard, h.tunnel), Interface: h.tunnel,
+		Client: in.env.ClientKeys[0], Server: in.env.ServerKey, Idle: idle,
+	}
+	mtu := in.client.MTU()
+	report, err := doctor.Examine(ctx, doctor.Patient{
+		Multiplexer: m,
+		Status:      in.client.Status,
+		Candidates:  in.engine.Offers().Candidates(),
+		Secret:      in.env.Secret != transport.Secret{},
+		MTU:         min(mtu, cmp.Or(h.linkMTU(), mtu)),
+		Identity:    keys.Identity,
+		Loop: func(candidate transport.Candidate, to firewall.Endpoint) string {
+			if candidate.Device != "" {
+				return ""
+			}
+			return h.loopTo(to)
+		},
+	})
+	for _, warning := range h.warnings() {
+		report.Warn(warning)
+	}
+	return report, err
+}

@@ -1,0 +1,79 @@
+package tunnel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/transport"
+)
+
+// warnings says what is wrong with the tunnel's routes or MTU, and what to change.
+func (h *host) warnings() []string {
+	warnings := []string{}
+	if loop := h.loop(); loop != "" {
+		warnings = append(warnings, loop)
+	}
+	status := h.status()
+	if mtu := h.linkMTU(); mtu > status.MTU {
+		warnings = append(warnings, fmt.Sprintf(
+			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, mtu, status.MTU))
+	} else if mtu == 0 && status.Oversize > 0 {
+		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", status.MTU))
+	}
+	return warnings
+}
+
+func (h *host) loop() string {
+	h.mu.Lock()
+	allowed := h.allowed
+	h.mu.Unlock()
+	for _, e := range allowed {
+		pinned := slices.ContainsFunc(h.offers.Candidates(), func(c transport.Candidate) bool {
+			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
+		})
+		if loop := h.loopTo(e); loop != "" && !pinned {
+			return loop
+		}
+	}
+	return ""
+}
+
+func (h *host) loopTo(e firewall.Endpoint) string {
+	mark := h.currentMark()
+	device, err := route.Device(e, mark)
+	if err != nil || !h.isTunnel(device) {
+		return ""
+	}
+	fix := "set FwMark in WireGuard's config, and give the same number to --fwmark"
+	if mark != 0 {
+		fix = fmt.Sprintf("use AllowedIPs = 0.0.0.0/0 with FwMark = %d, or route that address around the tunnel", mark)
+	}
+	return fmt.Sprintf("routing loop: packets to %v enter the tunnel %s; %s", e.Addr.Addr(), device, fix)
+}
+
+// isTunnel takes any WireGuard interface for the tunnel, if its name is unknown.
+func (h *host) isTunnel(device string) bool {
+	return device == h.tunnel || (h.tunnel == "" && route.IsWireGuard(device))
+}
+
+func (h *host) currentMark() uint32 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.mark
+}
+
+// logWarnings logs each warning when it first appears.
+func (h *host) logWarnings() {
+	warnings := h.warnings()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, warning := range warnings {
+		if !slices.Contains(h.logged, warning) {
+			h.log.Warn(warning)
+		}
+	}
+	h.logged = warnings
+}
