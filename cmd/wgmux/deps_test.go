@@ -9,7 +9,8 @@ import (
 func dependencies(t *testing.T, packages ...string) string {
 	t.Helper()
 	cmd := exec.Command("go", append([]string{"list", "-deps"}, packages...)...)
-	cmd.Dir, cmd.Env = "../..", append(cmd.Environ(), "GOOS=linux")
+	cmd.Dir = "../.."
+	cmd.Env = append(cmd.Environ(), "GOOS=linux")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("go list: %v\n%s", err, out)

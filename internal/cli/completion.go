@@ -16,7 +16,9 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	cmd, _, _ := root.Find([]string{"completion"}) // it was just added
 	cmd.Short = "Print a shell's completion script"
-	cmd.Args, cmd.RunE = unknownCommand, root.RunE // else an unknown shell gets the help as its script
+	// Without these, an unknown shell gets the help as its script.
+	cmd.Args = unknownCommand
+	cmd.RunE = root.RunE
 	completeValues(root)
 }
 

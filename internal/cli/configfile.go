@@ -65,7 +65,9 @@ type configFile struct {
 }
 
 func (c *configFile) apply(file *ini.File) error {
-	found, own, lender := false, c.section(file), c.cmd.Annotations[borrows]
+	found := false
+	own := c.section(file)
+	lender := c.cmd.Annotations[borrows]
 	for _, s := range file.Sections {
 		switch name := strings.ToLower(s.Name); {
 		case name == "interface" || name == "peer":

@@ -36,7 +36,8 @@ func valuesOf(flag *pflag.Flag, e ini.Entry) ([]string, error) {
 	case !isURL && (value[0] == '~' || strings.Contains(value, "$")):
 		return nil, errors.New("~ and variables are not expanded; write the value itself")
 	case flag.Value.Type() == "bool":
-		if value = strings.ToLower(value); booleans[value] != "" {
+		value = strings.ToLower(value)
+		if booleans[value] != "" {
 			value = booleans[value]
 		}
 	case isURL:

@@ -70,7 +70,8 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 		return usage.Errorf("%s has no ListenPort; run init on the server, whose config needs one", cmp.Or(wg.Path, wg.Name))
 	}
 	o.Path = cmp.Or(f.output, filepath.Join(daemon.ConfigDir, wg.Name+".conf"))
-	o.WireGuardPort, o.ServerKey = wg.ListenPort, wg.PublicKey
+	o.WireGuardPort = wg.ListenPort
+	o.ServerKey = wg.PublicKey
 	relay, err := provision.Create(o)
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
 		return usage.Errorf(`%s exists, and stays as it is; "wgmux link" prints a relay's link again, and --output names another place`, taken.Path)
@@ -104,9 +105,10 @@ func (f *initFlags) options() (o provision.Options, err error) {
 	}
 	for _, s := range f.hosts {
 		host := strings.ToLower(strings.Trim(s, "[] "))
-		addr, notIP := netip.ParseAddr(host)
+		addr, _ := netip.ParseAddr(host) // zero for a name
 		_, _, err := config.SplitAddress(net.JoinHostPort(host, "1"), "")
-		if err != nil || host == "" || notIP == nil && (addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast()) {
+		unreachable := addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast()
+		if err != nil || host == "" || unreachable {
 			return o, usage.Bad("host", "give one IP address or DNS name that clients can reach, with no scheme or port")
 		}
 		if !slices.Contains(o.Hosts, host) {

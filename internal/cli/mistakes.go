@@ -64,14 +64,16 @@ func noArgs(_ *cobra.Command, args []string) error {
 func nearestFlag(flags *pflag.FlagSet, name string) (nearest *pflag.Flag, exact bool) {
 	fold := strings.NewReplacer("-", "", "_", "").Replace
 	name = fold(strings.ToLower(name[:min(len(name), 64)]))
-	nearest, least := flags.Lookup("help"), math.MaxInt
+	nearest = flags.Lookup("help")
+	least := math.MaxInt
 	flags.VisitAll(func(f *pflag.Flag) {
 		d := ini.Distance(name, fold(f.Name))
 		if len(name) > 2 && strings.Contains(fold(f.Name), name) {
 			d = min(d, 1)
 		}
 		if d < least && f.Name != "help" {
-			nearest, least = f, d
+			nearest = f
+			least = d
 		}
 	})
 	return nearest, least == 0
@@ -81,7 +83,8 @@ func nearestFlag(flags *pflag.FlagSet, name string) (nearest *pflag.Flag, exact 
 // errors then repeat.
 func hideKeys(message string, cmd *cobra.Command) string {
 	hide := func(s string) {
-		if s = strings.TrimSpace(s); keyLike.MatchString(s) && s != strings.ToLower(s) {
+		s = strings.TrimSpace(s)
+		if keyLike.MatchString(s) && s != strings.ToLower(s) {
 			message = strings.ReplaceAll(message, s, "(a key)")
 		}
 	}

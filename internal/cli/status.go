@@ -100,7 +100,10 @@ func (w *watcher) show(r admin.Report, failure error) (err error) {
 		return err
 	}
 	w.last = text.String()
-	const home, eraseBelow = "\x1b[H", "\x1b[J"
+	const (
+		home       = "\x1b[H"
+		eraseBelow = "\x1b[J"
+	)
 	switch now := time.Now().Format(time.TimeOnly); {
 	case w.asJSON:
 		_, err = text.WriteTo(out)

@@ -76,7 +76,8 @@ func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 			return c, err
 		}
 	}
-	device, control := l.take("dev"), l.take("control")
+	device := l.take("dev")
+	control := l.take("control")
 	priority, err := strconv.ParseUint(cmp.Or(l.take("priority"), "0"), 10, 8)
 	switch {
 	case l.host == "":
@@ -91,7 +92,10 @@ func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 	if c, err = s.candidate(e, l); err != nil {
 		return c, err
 	}
-	c.Name, c.Device, c.NoControl, c.Priority = l.String(), device, control == "off", int(priority)
+	c.Name = l.String()
+	c.Device = device
+	c.NoControl = control == "off"
+	c.Priority = int(priority)
 	if device != "" {
 		c.Name += "?dev=" + url.QueryEscape(device)
 	}

@@ -99,8 +99,10 @@ func (l *location) serverNames() (names []string) {
 // Candidate returns the offer's candidate for a host, and a function that frees
 // its module. The module must be signed, whatever e allows of the user's own.
 func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transport.Candidate, release func(), err error) {
-	l, own := o.location, e.Fresh()
-	l.host, l.params = host, maps.Clone(l.params)
+	l := o.location
+	own := e.Fresh()
+	l.host = host
+	l.params = maps.Clone(l.params)
 	own.Modules.AllowUnsigned = false
 	if offered := schemes[l.scheme].offered; offered != nil {
 		c, err = offered(own, &l, code, signature)
@@ -163,8 +165,12 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 
 func (l *location) serves(offer *location) bool {
 	proxied := l.scheme == "ws" && offer.scheme == "wss" // a reverse proxy has the offer's port
-	return (proxied || l.scheme == offer.scheme && l.port == offer.port) && l.user == offer.user && l.path == offer.path &&
-		l.params.Get("token") == offer.params.Get("token") && sameFile(l.params.Get("module"), offer.params.Get("module"))
+	direct := l.scheme == offer.scheme && l.port == offer.port
+	if !proxied && !direct {
+		return false
+	}
+	sameAccess := l.user == offer.user && l.path == offer.path && l.params.Get("token") == offer.params.Get("token")
+	return sameAccess && sameFile(l.params.Get("module"), offer.params.Get("module"))
 }
 
 // encode is the reverse of parseURL, but leaves the name out.

@@ -32,7 +32,10 @@ func (k TrustKey) String() string { return k.text }
 
 // decodeTrustKey does without package minisign, which would link BLAKE2b.
 func decodeTrustKey(text string) (TrustKey, bool) {
-	const algorithm, idSize = "Ed", 8
+	const (
+		algorithm = "Ed"
+		idSize    = 8
+	)
 	line, rest, _ := strings.Cut(text, "\n")
 	if strings.HasPrefix(line, "untrusted comment: ") {
 		line = rest

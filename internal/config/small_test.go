@@ -21,7 +21,7 @@ func FuzzTrustKeysAreReadAsMinisignDoes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var want minisign.PublicKey
 		err := want.UnmarshalText([]byte(text))
-		if got, ok := decodeTrustKey(text); ok != (err == nil) || ok && got.String() != want.String() {
+		if got, ok := decodeTrustKey(text); ok != (err == nil) || (ok && got.String() != want.String()) {
 			t.Errorf("got %q, %v; minisign has %q, %v", got, ok, want, err)
 		}
 	})

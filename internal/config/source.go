@@ -56,7 +56,12 @@ func fileSum(path string) (sum [sha256.Size]byte) {
 	return sum
 }
 
-func sameFile(a, b string) bool { return a == b || a != "" && b != "" && fileSum(a) == fileSum(b) }
+func sameFile(a, b string) bool {
+	if a == b {
+		return true
+	}
+	return a != "" && b != "" && fileSum(a) == fileSum(b)
+}
 
 // Fresh returns an Env with e's settings, which reads each module anew and is
 // closed by itself.

@@ -10,7 +10,8 @@ import (
 )
 
 func TestTrustKeyAsTextOrFile(t *testing.T) {
-	key, secret := "RWQ"+strings.Repeat("x", 53), "RWRT"+strings.Repeat("HUSH", 52)
+	key := "RWQ" + strings.Repeat("x", 53)
+	secret := "RWRT" + strings.Repeat("HUSH", 52)
 	file := func(content string) string {
 		path := filepath.Join(t.TempDir(), "key")
 		testenv.Check(t, os.WriteFile(path, []byte("untrusted comment: a key\r\n"+content+"\r\n"), 0o600))

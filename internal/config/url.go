@@ -45,7 +45,8 @@ func parseURL(raw string) (*location, error) {
 	rest, l.name, _ = strings.Cut(rest, "#")
 	rest, query, _ := strings.Cut(rest, "?")
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && (s.user || !strings.Contains(rest[:at], "/")) {
-		l.user, rest = rest[:at], rest[at+1:]
+		l.user = rest[:at]
+		rest = rest[at+1:]
 	}
 	authority, path, _ := strings.Cut(rest, "/")
 	l.path = "/" + path
@@ -56,7 +57,10 @@ func parseURL(raw string) (*location, error) {
 		bad = bad || err != nil
 		return s
 	}
-	authority, l.user, l.path, l.name = unescape(authority), unescape(l.user), unescape(l.path), unescape(l.name)
+	authority = unescape(authority)
+	l.user = unescape(l.user)
+	l.path = unescape(l.path)
+	l.name = unescape(l.name)
 	for pair := range strings.SplitSeq(query, "&") {
 		if key, value, _ := strings.Cut(pair, "="); pair != "" {
 			l.params.Add(unescape(key), unescape(value))
@@ -98,7 +102,8 @@ func SplitAddress(address, defaultPort string) (host, port string, err error) {
 		return "", "", errors.New("the port must be a number from 1 to 65535")
 	}
 	addr, err := netip.ParseAddr(host)
-	if err != nil && host != "" && !isHostName(host) || strings.ContainsFunc(addr.Zone(), unicode.IsControl) {
+	badName := err != nil && host != "" && !isHostName(host)
+	if badName || strings.ContainsFunc(addr.Zone(), unicode.IsControl) {
 		return "", "", errors.New("the host must be an IP address or a DNS name (an international one in its xn-- form)")
 	}
 	return host, strconv.FormatUint(number, 10), nil

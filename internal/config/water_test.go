@@ -42,14 +42,15 @@ func TestWater(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if l.port = "0"; role == "client" {
+			l.port = "0"
+			if role == "client" {
 				_, err = c.env.candidate(l)
 			} else if listener, failure := c.env.listen(l); failure == nil {
 				listener.Close()
 			} else {
 				err = failure
 			}
-			if (err == nil) != (c.reason == "") || err != nil && (!strings.Contains(err.Error(), c.reason) || strings.Contains(err.Error(), "HUSH")) {
+			if (err == nil) != (c.reason == "") || (err != nil && (!strings.Contains(err.Error(), c.reason) || strings.Contains(err.Error(), "HUSH"))) {
 				t.Errorf("%s with %s: got %v, want %q", role, c.query, err, c.reason)
 			}
 		}

@@ -60,7 +60,8 @@ func (known baseline) of(b *testing.B, links ...uplink) (rates []float64, sum fl
 			known[l] = flow.Mbit(2*second, 6*second)
 			flow.Stop()
 		}
-		rates, sum = append(rates, known[l]), sum+known[l]
+		rates = append(rates, known[l])
+		sum += known[l]
 	}
 	return rates, sum
 }
@@ -73,7 +74,8 @@ func bothDirections(b *testing.B, name string, f func(b *testing.B, download boo
 // BenchmarkAggregate starts a flow as soon as the tunnel is up. It reports the
 // flow's third second, and the next seven, as shares of the links' sum.
 func BenchmarkAggregate(b *testing.B) {
-	known, same := baseline{}, func(n, mbit int) []uplink { return slices.Repeat([]uplink{{mbit: mbit}}, n) }
+	known := baseline{}
+	same := func(n, mbit int) []uplink { return slices.Repeat([]uplink{{mbit: mbit}}, n) }
 	for _, c := range []struct {
 		name  string
 		links []uplink
@@ -104,20 +106,27 @@ func BenchmarkAggregate(b *testing.B) {
 // BenchmarkChangingLink changes one of two links every 4 s, and reports the
 // worst of the third seconds after a change.
 func BenchmarkChangingLink(b *testing.B) {
-	const step, point = 4 * second, 250 * time.Millisecond
-	known, steady := baseline{}, uplink{mbit: 16}
+	const (
+		step  = 4 * second
+		point = 250 * time.Millisecond
+	)
+	known := baseline{}
+	steady := uplink{mbit: 16}
 	bothDirections(b, "16+16", func(b *testing.B, download bool) {
 		rates, _ := known.of(b, steady, uplink{mbit: 8}, uplink{mbit: 32})
 		r := layBond(b, "aggregate", steady, steady)
-		flow, worst := r.Bulk(netlab.ServerInside4, download), 1.0
-		got, apart := chart.Line{Name: "one TCP flow over the bond"}, chart.Line{Name: "the links apart, summed"}
+		flow := r.Bulk(netlab.ServerInside4, download)
+		worst := 1.0
+		got := chart.Line{Name: "one TCP flow over the bond"}
+		apart := chart.Line{Name: "the links apart, summed"}
 		for i, mbit := range []int{16, 8, 16, 32, 16, 0} {
 			if mbit > 0 {
 				r.Shape(0, mbit)
 			} else {
 				r.Lose(0, 100)
 			}
-			begin, sum := time.Duration(i)*step, rates[0]+known[uplink{mbit: mbit}]
+			begin := time.Duration(i) * step
+			sum := rates[0] + known[uplink{mbit: mbit}]
 			worst = min(worst, flow.Mbit(begin+2*second, begin+3*second)/sum)
 			for t := begin; t < begin+step; t += point {
 				got.Points = append(got.Points, chart.Point{X: (t + point/2).Seconds(), Y: flow.Mbit(t, t+point)})

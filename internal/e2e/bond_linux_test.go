@@ -64,7 +64,7 @@ func TestBondOfUnlikePaths(t *testing.T) {
 				netlab.WaitFor(t, "a flow on both paths", func() bool {
 					busy := 0
 					for _, c := range r.status().Candidates {
-						if b := c.Bonded; b != nil && (download && b.ReceiveMbit > 1 || !download && b.SendMbit > 1) {
+						if b := c.Bonded; b != nil && ((download && b.ReceiveMbit > 1) || (!download && b.SendMbit > 1)) {
 							busy++
 						}
 					}
@@ -98,7 +98,8 @@ func TestDuplicateLosesNoPingWithALink(t *testing.T) {
 	ping := r.Client.Spawn("ping", "-c", strconv.Itoa(count), "-i0.02", "-W10", netlab.ServerInside4)
 	waitForLog(ping, "icmp_seq=25 ")
 	r.Client.IP("link set up0 down")
-	if r.check(ping.Wait()); !strings.Contains(ping.Log(), fmt.Sprintf("%d received, 0%% packet loss", count)) {
+	r.check(ping.Wait())
+	if !strings.Contains(ping.Log(), fmt.Sprintf("%d received, 0%% packet loss", count)) {
 		t.Errorf("pings were lost or repeated:\n%s", ping.Log())
 	}
 }

@@ -35,7 +35,8 @@ func rivals() []string {
 // since a round trip drifts by more than the set-ups differ.
 func BenchmarkAddedRoundTrip(b *testing.B) {
 	setups := rivals()
-	rigs, added := make([]*rig, len(setups)), make([][]float64, len(setups))
+	rigs := make([]*rig, len(setups))
+	added := make([][]float64, len(setups))
 	for i, setup := range setups {
 		rigs[i] = newRig(b, netlab.Options{})
 		rigs[i].start(setup)
@@ -126,7 +127,8 @@ func (r *rig) measure(sidecars []*netlab.Process) result {
 	time.Sleep(time.Second)
 	got := result{mbit, roundTrip, busy.Seconds() / (2 * seconds * mbit / 8000), 0, 0, float64((cpu() - before).Microseconds())}
 	for _, p := range sidecars {
-		got[3], got[4] = max(got[3], p.PeakMiB()), max(got[4], p.PrivateMiB())
+		got[3] = max(got[3], p.PeakMiB())
+		got[4] = max(got[4], p.PrivateMiB())
 	}
 	return got
 }
@@ -152,7 +154,8 @@ func (r *rig) iperf(seconds int, flags ...string) (mbit float64) {
 		}
 	}
 	out := r.Client.Run(append([]string{"iperf3", "--json", "--client", netlab.ServerInside4, "--time", fmt.Sprint(seconds)}, flags...)...)
-	if r.check(json.Unmarshal([]byte(out), &report)); report.End.Received.Rate == 0 {
+	r.check(json.Unmarshal([]byte(out), &report))
+	if report.End.Received.Rate == 0 {
 		r.t.Fatalf("iperf3: %s", out)
 	}
 	return report.End.Received.Rate / 1e6

@@ -193,7 +193,8 @@ func TestDoctorNamesFaults(t *testing.T) {
 			flags := r.alone("veil")
 			r.check(os.Rename(flags[1], r.path("copy.conf")))
 			d := r.doctor(flags, wireguard(r.path("copy.conf")))
-			if d.expect("veil", "unknown,,unknown,", "untested"); !strings.Contains(fmt.Sprint(d.Warnings), "may be in use") {
+			d.expect("veil", "unknown,,unknown,", "untested")
+			if !strings.Contains(fmt.Sprint(d.Warnings), "may be in use") {
 				r.t.Errorf("warnings: %q", d.Warnings)
 			}
 			r.rose(func(c counters) bool { return c.Initiations == 0 })

@@ -102,7 +102,8 @@ func TestTransferSurvivesFailoverToWSS(t *testing.T) {
 	echo := r.echo()
 	r.check(echo.Exchange(256 << 10))
 
-	start, done := time.Now(), make(chan error, 1)
+	start := time.Now()
+	done := make(chan error, 1)
 	go func() { done <- echo.Exchange(4 << 20) }()
 	r.Censor(netlab.NoUDP)
 	r.check(<-done)

@@ -56,7 +56,8 @@ func TestClientsOutlastAFlood(t *testing.T) {
 	l.start("")
 	established := map[string]*visitor{}
 	for scheme := range l.addresses {
-		if established[scheme] = l.visit(l.candidate(scheme, secret), secret, len(established), patience); established[scheme] == nil {
+		established[scheme] = l.visit(l.candidate(scheme, secret), secret, len(established), patience)
+		if established[scheme] == nil {
 			t.Fatalf("no session over %s", scheme)
 		}
 	}
@@ -78,7 +79,8 @@ func TestClientsOutlastAFlood(t *testing.T) {
 	over := make(chan struct{})
 	for scheme, v := range established {
 		watch.Go(func() {
-			for sent, lost := 1, 0; ; sent++ {
+			lost := 0
+			for sent := 1; ; sent++ {
 				if !v.ping(1200, time.Second) {
 					lost++
 				}
@@ -106,7 +108,8 @@ func TestClientsOutlastAFlood(t *testing.T) {
 	if l.visit(l.candidate("udp", secret), secret, 99, patience) == nil {
 		t.Error("a new client finds no room")
 	}
-	s, peak := l.status(), l.peakMiB()
+	s := l.status()
+	peak := l.peakMiB()
 	t.Logf("peak %.0f MiB; %+v", peak, s)
 	if s.Unanswered == 0 || s.Unanswered > 16384/4+1 || s.Junk == 0 || s.Rejected["veil"] == 0 || peak > 200 {
 		t.Error("the flood did not arrive, or is not held to the limits")
@@ -135,7 +138,8 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 
 	// Now clients take them all, and none of those can be made to go.
 	var crowd []*visitor
-	for index, refused := 2, l.status().Refused; ; index++ {
+	refused := l.status().Refused
+	for index := 2; ; index++ {
 		if v := l.visit(udp, secret, index, glance); v != nil {
 			crowd = append(crowd, v)
 		} else if s := l.status(); s.Refused > refused && s.Clients > limit/2 && s.Unanswered == 0 {

@@ -67,7 +67,9 @@ func ramDisk(t *testing.T, release, init string, files []string) string {
 	run := func(input string, argv ...string) []byte {
 		t.Helper()
 		cmd := exec.Command(testenv.Program(t, argv[0]), argv[1:]...)
-		cmd.Dir, cmd.Stdin, cmd.Stderr = root, strings.NewReader(input), t.Output()
+		cmd.Dir = root
+		cmd.Stdin = strings.NewReader(input)
+		cmd.Stderr = t.Output()
 		out, err := cmd.Output()
 		if err != nil {
 			t.Fatalf("%v: %v", argv, err)

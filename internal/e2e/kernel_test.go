@@ -23,7 +23,8 @@ func TestKernelWireGuard(t *testing.T) {
 	r.secret = true
 	r.Client.Sysctl("net/ipv4/conf/all/rp_filter", "1")
 	r.relay("veil", "tcp")
-	config, inside := r.fullTunnel(), r.Client.RecordTunnel()
+	config := r.fullTunnel()
+	inside := r.Client.RecordTunnel()
 	proxy := r.proxy(wireguard(config), r.via(netlab.Server4, "veil"), killSwitch)
 	probe := r.startLeakProbe()
 	r.Client.WgQuick("up", config)
@@ -53,9 +54,11 @@ func (r *rig) checkBatchesReachTheKernel() {
 			return n
 		}
 		local := h.RecordDevice("lo")
-		before, start := accepted(), time.Now()
+		before := accepted()
+		start := time.Now()
 		r.check(echo.Exchange(size))
-		took, got := time.Since(start), accepted()-before
+		took := time.Since(start)
+		got := accepted() - before
 		var single, batched int
 		for _, p := range keep(local.Take(), func(p netlab.Packet) bool { return p.To.Port() == port }) {
 			if p.Length > 1500 {

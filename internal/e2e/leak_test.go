@@ -112,7 +112,8 @@ func TestNoLeakThroughCrashAndRestart(t *testing.T) {
 	r := newRig(t, netlab.Options{})
 	r.secret = true
 	schemes := []string{"lwo2", "veil", "lwo1"}
-	announced, config := endpoints(netlab.Server4, schemes...), r.fullTunnel()
+	announced := endpoints(netlab.Server4, schemes...)
+	config := r.fullTunnel()
 	start := func() *netlab.Process {
 		return r.proxy(wireguard(config), r.via(netlab.Server4, schemes...), killSwitch)
 	}
@@ -151,7 +152,8 @@ func TestNoLeakThroughCrashAndRestart(t *testing.T) {
 func TestKillSwitchRemoval(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, netlab.Options{})
-	config, table := r.fullTunnel(), "wgmux-"+r.Client.Tunnel
+	config := r.fullTunnel()
+	table := "wgmux-" + r.Client.Tunnel
 	start := func() *netlab.Process { return r.proxy(wireguard(config), r.via(netlab.Server4, "lwo2"), killSwitch) }
 	r.relay("lwo2")
 	probe := r.startLeakProbe()

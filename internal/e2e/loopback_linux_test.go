@@ -106,7 +106,8 @@ func (l *loopback) start(shell string) {
 	l.process = cmd.Process
 	l.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		if _ = cmd.Wait(); l.t.Failed() {
+		_ = cmd.Wait()
+		if l.t.Failed() {
 			l.t.Log(l.log())
 		}
 	})

@@ -30,7 +30,8 @@ func TestFullSizePackets(t *testing.T) {
 		from.Run("ping", "-n", "-c", "3", "-i", "0.01", "-w", "30", "-M", fragment, "-s", fmt.Sprint(size), to)
 	}
 	for _, host := range []string{netlab.Server4, netlab.Server6} {
-		if ping(r.Client, host, "dont", 2000); len(fragments()) == 0 {
+		ping(r.Client, host, "dont", 2000)
+		if len(fragments()) == 0 {
 			t.Fatalf("the recorders miss fragments to %s", host)
 		}
 		for _, scheme := range schemes {
@@ -39,7 +40,10 @@ func TestFullSizePackets(t *testing.T) {
 			what := fmt.Sprintf("%s to %s at MTU %d", scheme, host, mtu)
 			r.Client.IP("link set %s mtu %d", r.Client.Tunnel, mtu)
 			r.ping(what)
-			const headers4, headers6 = 20 + 8, 40 + 8
+			const (
+				headers4 = 20 + 8
+				headers6 = 40 + 8
+			)
 			ping(r.Client, netlab.ServerInside4, "do", mtu-headers4)
 			ping(r.Client, netlab.ServerInside6, "do", mtu-headers6)
 			ping(r.Server, netlab.ClientInside4, "do", mtu-headers4)

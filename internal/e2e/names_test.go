@@ -15,7 +15,8 @@ import (
 const (
 	relayName = "relay.wgmux.test"
 	// Nothing has these addresses, on the server's link.
-	dead4, dead6 = "198.51.100.77", "2001:db8:5::77"
+	dead4 = "198.51.100.77"
+	dead6 = "2001:db8:5::77"
 )
 
 var (
@@ -49,7 +50,8 @@ func (r *rig) serveDNS(addrs ...string) (stop func()) {
 
 func answer(m dnsmessage.Message, addrs []string) []byte {
 	q := m.Questions[0]
-	m.Response, m.RecursionAvailable = true, true
+	m.Response = true
+	m.RecursionAvailable = true
 	header := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}
 	for _, s := range addrs {
 		switch addr := netip.MustParseAddr(s); {
@@ -67,7 +69,8 @@ func TestNameWhileDNSIsDown(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, netlab.Options{})
 	r.relay("lwo2")
-	config, inside := r.fullTunnel(), r.Client.RecordTunnel()
+	config := r.fullTunnel()
+	inside := r.Client.RecordTunnel()
 	start := func() *netlab.Process {
 		return r.proxy(wireguard(config), r.via(relayName, "lwo2"), resolver, killSwitch)
 	}

@@ -57,7 +57,8 @@ func TestOffersPassTheKillSwitch(t *testing.T) {
 func TestLargeModuleThroughLossAndAKill(t *testing.T) {
 	r := newOfferRig(t)
 	size := r.rebuild(100_000)
-	if r.sign(1); size < 2<<20 {
+	r.sign(1)
+	if size < 2<<20 {
 		t.Fatalf("the module has only %d bytes", size)
 	}
 	r.configure(r.native("lwo2"), r.stun())
@@ -80,7 +81,8 @@ func TestLargeModuleThroughLossAndAKill(t *testing.T) {
 
 func TestOffersOnAFullDisk(t *testing.T) {
 	r := newOfferRig(t)
-	dir, mount := r.path("client"), testenv.Program(t, "mount")
+	dir := r.path("client")
+	mount := testenv.Program(t, "mount")
 	r.check(os.Mkdir(dir, 0o700))
 	if out, err := exec.Command(mount, "-t", "tmpfs", "-o", "size=3m,mode=700", "none", dir).CombinedOutput(); err != nil {
 		testenv.Skip(t, fmt.Sprintf("needs a tmpfs: %s", out))

@@ -39,7 +39,10 @@ func TestFirstPingUnderACensor(t *testing.T) {
 
 func TestRelayAnswersFromTheAddressContacted(t *testing.T) {
 	t.Parallel()
-	const other4, other6 = "198.51.100.3", "2001:db8:5::3"
+	const (
+		other4 = "198.51.100.3"
+		other6 = "2001:db8:5::3"
+	)
 	r := newRig(t, netlab.Options{})
 	r.Server.IP("addr add %s/24 dev wan\naddr add %s/64 dev wan nodad", other4, other6)
 	r.relay("lwo2", "quic")
@@ -74,10 +77,12 @@ func TestRestartResumesTheSession(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, netlab.Options{})
 			r.secret = c.secret
-			relay, via, local := r.relay(c.scheme), r.via(netlab.Server4, c.scheme), r.Client.RecordDevice("lo")
+			relay := r.relay(c.scheme)
+			via := r.via(netlab.Server4, c.scheme)
+			local := r.Client.RecordDevice("lo")
 			handshakes := func() []netlab.Packet {
 				return keep(local.Take(), func(p netlab.Packet) bool {
-					return p.Length == 148 && p.Payload[0] == 1 || p.Length == 92 && p.Payload[0] == 2
+					return (p.Length == 148 && p.Payload[0] == 1) || (p.Length == 92 && p.Payload[0] == 2)
 				})
 			}
 			proxy := r.client("proxy", via)

@@ -50,8 +50,10 @@ func TestReadmeSetUp(t *testing.T) {
 	s := newSite(t)
 	s.Censor(netlab.OnlyTCP443)
 	s.client.writeWireGuard(directly)
-	serverConfig, clientConfig := s.server.read(wg0), s.client.read(wg0)
-	before, outside := s.client.network(), s.Record()
+	serverConfig := s.server.read(wg0)
+	clientConfig := s.client.read(wg0)
+	before := s.client.network()
+	outside := s.Record()
 
 	link := s.server.sh(commands[0][0])
 	relay := s.server.start(commands[0][1])

@@ -32,7 +32,8 @@ func TestRotatingASecret(t *testing.T) {
 					}
 				}
 			}
-			oldSecret, newSecret := l.newSecret("old"), l.newSecret("new")
+			oldSecret := l.newSecret("old")
+			newSecret := l.newSecret("new")
 			l.configure("SecretFile = old")
 			l.start("")
 			old := visit(oldSecret, patience)
@@ -49,7 +50,8 @@ func TestRotatingASecret(t *testing.T) {
 			// Each of these would revoke the old secret, if any part of it were taken.
 			l.check(os.WriteFile(l.path("torn"), []byte("abc"), 0o600))
 			for _, mistake := range []string{"SecretFile = torn", "Lisen = tcp://:1", "Listen = udp://" + l.wireguard.LocalAddr().String()} {
-				if l.configure("SecretFile = new", mistake); l.reload() {
+				l.configure("SecretFile = new", mistake)
+				if l.reload() {
 					t.Errorf("the relay took %q", mistake)
 				}
 				expect("after "+mistake, old, fresh)
@@ -66,7 +68,7 @@ func TestRotatingASecret(t *testing.T) {
 					t.Fatal("the old secret still admits")
 				}
 				s := l.status()
-				return s.Rejected[scheme] > 0 || scheme == "tcp" && s.WrongSecret > 0
+				return s.Rejected[scheme] > 0 || (scheme == "tcp" && s.WrongSecret > 0)
 			})
 			if strings.Contains(l.log(), "address=") {
 				t.Error("a client's address is in the log")

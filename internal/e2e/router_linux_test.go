@@ -31,7 +31,10 @@ func (s *site) caller(from, to *netlab.Host, address string) string {
 
 func TestBondingGuide(t *testing.T) {
 	t.Parallel()
-	const guide, internet = "docs/bonding.md", "198.51.100.1"
+	const (
+		guide    = "docs/bonding.md"
+		internet = "198.51.100.1"
+	)
 	router := codeBlocks(t, guide, "Two uplinks on a router", "sh")
 	public := strings.Join(codeBlocks(t, guide, "Giving the client the relay's address", "sh")[0], "\n")
 	s := newSite(t).withRelay(netlab.Server4)

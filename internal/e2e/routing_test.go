@@ -67,7 +67,8 @@ func TestFullTunnelUnderWgQuick(t *testing.T) {
 			r := newRig(t, netlab.Options{})
 			r.Client.Sysctl("net/ipv4/conf/all/rp_filter", "1")
 			r.relay(c.scheme)
-			config, inside := r.fullTunnel(), r.Client.RecordTunnel()
+			config := r.fullTunnel()
+			inside := r.Client.RecordTunnel()
 			proxy := r.proxy(wireguard(config), r.via(c.host, c.scheme), c.flags)
 			r.Client.WgQuick("up", config)
 			r.checkFullTunnel(inside, endpoints(c.host, c.scheme))
@@ -93,7 +94,8 @@ func TestTunnelTakesMarkFromWg(t *testing.T) {
 			r.relay(scheme)
 			r.client("tunnel", r.via(netlab.Server4, scheme))
 			r.ping("before the mark") // so a socket exists already
-			inside, name := r.Client.RecordTunnel(), r.Client.Tunnel
+			inside := r.Client.RecordTunnel()
+			name := r.Client.Tunnel
 			r.Client.Run("wg", "set", name, "fwmark", fmt.Sprint(mark), "peer", r.Server.PublicKey, "allowed-ips", "0.0.0.0/0,::/0")
 			for _, ip := range []string{"ip -4", "ip -6"} {
 				r.Client.Run(strings.Fields(fmt.Sprintf("%s route add default dev %s table %d", ip, name, mark))...)
@@ -122,7 +124,8 @@ func TestMistakesAreNamed(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, netlab.Options{})
 			r.relay("lwo2")
-			c.options.Endpoint, c.options.Full = sidecar, true
+			c.options.Endpoint = sidecar
+			c.options.Full = true
 			config := r.Client.ConfigFile(c.options)
 			proxy := r.proxy(wireguard(config), r.via(netlab.Server4, "lwo2"))
 			r.Client.WgQuick("up", config)

@@ -39,9 +39,11 @@ func BenchmarkClients(b *testing.B) {
 				}
 				each := func(f func(int)) { inTurn(n, inFlight, f) }
 				each(ping) // the first takes the slow path
-				before, sent := l.cpuTime(), 0
+				before := l.cpuTime()
+				sent := 0
 				for b.Loop() {
-					if sent++; sent%n == 0 {
+					sent++
+					if sent%n == 0 {
 						each(ping)
 					}
 				}
@@ -56,7 +58,10 @@ func BenchmarkClients(b *testing.B) {
 
 func TestMemoryForEachClient(t *testing.T) {
 	t.Parallel()
-	const n, budget = 2000, 200.0 / 10000 // MiB
+	const (
+		n      = 2000
+		budget = 200.0 / 10000 // MiB
+	)
 	if descriptors.Limit() < 2*n {
 		t.Skip("needs more file descriptors")
 	}
@@ -73,7 +78,8 @@ func TestMemoryForEachClient(t *testing.T) {
 
 // crowd starts a relay that knows n peers, and gives each a session.
 func (l *loopback) crowd(scheme string, n int) []*visitor {
-	secret, lines := l.newSecret("secret"), []string{"SecretFile = secret"}
+	secret := l.newSecret("secret")
+	lines := []string{"SecretFile = secret"}
 	for i := range n {
 		var key transport.Key
 		binary.BigEndian.PutUint32(key[:], uint32(i+1))
@@ -81,9 +87,11 @@ func (l *loopback) crowd(scheme string, n int) []*visitor {
 	}
 	l.configure(lines...)
 	l.start("export GOMAXPROCS=2") // shared buffers grow with the cores
-	crowd, candidate := make([]*visitor, n), l.candidate(scheme, secret)
+	crowd := make([]*visitor, n)
+	candidate := l.candidate(scheme, secret)
 	inTurn(n, inFlight, func(i int) {
-		if crowd[i] = l.visit(candidate, secret, i, patience); crowd[i] == nil {
+		crowd[i] = l.visit(candidate, secret, i, patience)
+		if crowd[i] == nil {
 			l.t.Errorf("client %d got no session", i)
 		}
 	})

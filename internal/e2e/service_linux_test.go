@@ -81,16 +81,19 @@ func TestTwoRelaysBehindABalancer(t *testing.T) {
 				s := parseRelayStatus(t, []byte(r.Server.Run(r.wgmux, "status", "--json", "--control", r.path(backends[i]+".sock"))))
 				return s.Clients > s.Unanswered
 			}
-			victim, survivor := 0, 1
+			victim := 0
+			survivor := 1
 			if !serves(victim) {
-				victim, survivor = 1, 0
+				victim = 1
+				survivor = 0
 			}
 
 			done := make(chan error, 1)
 			go func() { done <- echo.Exchange(3 << 20) }()
 			silence := r.Client.LongestSilence(netlab.ServerInside4, 0, func() {
 				time.Sleep(200 * time.Millisecond)
-				if relays[victim].Kill(); c.healthCheck {
+				relays[victim].Kill()
+				if c.healthCheck {
 					balance(backends[survivor], backends[survivor])
 				}
 				r.check(<-done)

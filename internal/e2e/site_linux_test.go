@@ -68,7 +68,7 @@ func (s *site) noBareWireGuard(outside *netlab.Recorder) {
 	}
 	s.none("bare WireGuard", keep(packets, func(p netlab.Packet) bool {
 		const udp = 17
-		return p.To.Port() == netlab.WireGuardPort || p.Protocol == udp && len(p.Payload) >= 4 && binary.LittleEndian.Uint32(p.Payload)-1 < 4
+		return p.To.Port() == netlab.WireGuardPort || (p.Protocol == udp && len(p.Payload) >= 4 && binary.LittleEndian.Uint32(p.Payload)-1 < 4)
 	}))
 }
 

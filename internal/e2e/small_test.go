@@ -23,7 +23,8 @@ func TestSmallBuild(t *testing.T) {
 	if info.Size() >= 10e6 {
 		t.Errorf("the program has %d bytes, and must stay under 10 MB", info.Size())
 	}
-	r.wgmux, r.secret = program, true
+	r.wgmux = program
+	r.secret = true
 	relay := r.relay("wss")
 	proxy := r.client("proxy", r.via(netlab.Server4, "wss"))
 	r.ping("over wss")

@@ -40,7 +40,8 @@ func TestSoak(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, netlab.Options{Uplinks: len(soakSchemes)})
 			r.secret = true
-			listen, via := []string{"--forward", fmt.Sprint("127.0.0.1:", netlab.WireGuardPort)}, []string{"--mode", mode}
+			listen := []string{"--forward", fmt.Sprint("127.0.0.1:", netlab.WireGuardPort)}
+			via := []string{"--mode", mode}
 			for n, scheme := range soakSchemes {
 				listen = append(listen, "--listen", r.url(scheme, ""))
 				via = append(via, "--via", pinned(r.url(scheme, netlab.Server4), n))
@@ -148,7 +149,8 @@ func (f *footprint) wantFlat(t testing.TB) {
 		slack   float64
 	}{{"MiB", f.mib, 3}, {"goroutines", f.goroutines, 10}, {"descriptors", f.descriptors, 4}} {
 		n := len(c.samples)
-		early, late := median(c.samples[n/4:n/2+1]), median(c.samples[3*n/4:])
+		early := median(c.samples[n/4 : n/2+1])
+		late := median(c.samples[3*n/4:])
 		t.Logf("%s %s: %.1f, then %.1f; at most %.1f", f.name, c.what, early, late, slices.Max(c.samples))
 		if late > early+c.slack {
 			t.Errorf("%s %s grew: %.0f", f.name, c.what, c.samples)

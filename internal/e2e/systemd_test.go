@@ -60,13 +60,15 @@ func TestSystemd(t *testing.T) {
 	}()
 	r.shell("dpkg --install /run/programs/*.deb")
 	link := r.Server.Run("wgmux", "init", "--host", netlab.Server4, r.Server.Tunnel)
-	relay, up := r.unitIn(r.Server, "relay"), r.unitIn(r.Client, "up")
+	relay := r.unitIn(r.Server, "relay")
+	up := r.unitIn(r.Client, "up")
 	r.checkRelayUnit(relay)
 
 	network := func() string {
 		return r.Client.IP("rule\nroute show table all proto boot\nlink show type wireguard") + r.Client.Nft("list tables")
 	}
-	before, name := network(), r.Client.Tunnel
+	before := network()
+	name := r.Client.Tunnel
 	r.shell("install -D -m 600 " + r.Client.ConfigFile(netlab.TunnelOptions{Full: true}) + " /etc/wireguard/" + name + ".conf")
 	r.configure(name+".link", link)
 	r.configure(name+".conf", "[Up]\nKillSwitch = true\n")

@@ -36,7 +36,9 @@ func TestUpWithEachKindOfRouting(t *testing.T) {
 			s := newSite(t).withRelay(c.host)
 			s.Censor(c.censor)
 			s.client.writeWireGuard(directly, c.edits...)
-			config, before, outside := s.client.read(wg0), s.client.network(), s.Record()
+			config := s.client.read(wg0)
+			before := s.client.network()
+			outside := s.Record()
 			up := s.client.start("wgmux up wg0 " + c.flags)
 			s.carries(up)
 			// Only the relay's own ports go around the tunnel, not its whole address.
@@ -67,7 +69,8 @@ func TestUpUndoesAFailure(t *testing.T) {
 	}
 	for _, routes := range [][]string{nil, halves} {
 		up := start("--kill-switch", routes, with("PostUp = true", "PostUp = false hush"))
-		if s.fails(up, "(PostUp hook 2)"); strings.Contains(up.Log(), "hush") {
+		s.fails(up, "(PostUp hook 2)")
+		if strings.Contains(up.Log(), "hush") {
 			t.Error("the hook's text was shown")
 		}
 		s.restored(before)
@@ -86,11 +89,13 @@ func TestUpUndoesAFailure(t *testing.T) {
 
 	s.client.write("/bin/resolvconf", "#!/bin/sh\nif [ $1 = -a ]; then cat; fi >/etc/resolv.conf\n")
 	up = start("", with("DNS = "+netlab.ServerInside4))
-	if waitForLog(up, "wg0 is up"); !strings.Contains(s.client.read("/etc/resolv.conf"), netlab.ServerInside4) {
+	waitForLog(up, "wg0 is up")
+	if !strings.Contains(s.client.read("/etc/resolv.conf"), netlab.ServerInside4) {
 		t.Error("DNS is not set")
 	}
 	s.client.IP("link del wg0")
-	if s.fails(up, "wg0 is gone"); s.client.read("/etc/resolv.conf") != "" {
+	s.fails(up, "wg0 is gone")
+	if s.client.read("/etc/resolv.conf") != "" {
 		t.Error("DNS is still set")
 	}
 	s.restored(before)
@@ -114,7 +119,8 @@ func TestUpAfterACrash(t *testing.T) {
 	s := newSite(t).withRelay(netlab.Server4)
 	s.client.writeWireGuard(directly, halves...)
 	s.client.write("/etc/wgmux/wg0.conf", "[Up]\nKillSwitch = true\n")
-	before, outside := s.client.network(), s.Record()
+	before := s.client.network()
+	outside := s.Record()
 	for range 2 {
 		up := s.client.start("wgmux up wg0")
 		s.carries(up)
@@ -123,7 +129,8 @@ func TestUpAfterACrash(t *testing.T) {
 	}
 	// A start that fails does not open a kill switch that was closed.
 	s.client.writeWireGuard(directly, with("PreUp = false")...)
-	if s.fails(s.client.start("wgmux up wg0"), "stays closed"); !strings.Contains(s.tables(), "wgmux-wg0") {
+	s.fails(s.client.start("wgmux up wg0"), "stays closed")
+	if !strings.Contains(s.tables(), "wgmux-wg0") {
 		t.Error("the kill switch is gone")
 	}
 
@@ -170,7 +177,8 @@ func TestUpViaHoldsWireGuardToTheSidecar(t *testing.T) {
 	waitForLog(s.server.start("wgmux relay --wireguard wg0 --listen lwo2://:4000"), "msg=listening")
 	other := "[Peer]\nPublicKey = " + s.Middle.PublicKey + "\nEndpoint = " + directly.Endpoint + "\nPersistentKeepalive = 1\n[Peer]"
 	s.client.writeWireGuard(directly, "[Peer]", other, halves[0], halves[1], "[Interface]", "\ufeff[ Interface ]\r")
-	before, outside := s.client.network(), s.Record()
+	before := s.client.network()
+	outside := s.Record()
 	up := s.client.start("wgmux up --via lwo2://" + netlab.Server4 + ":4000 --peer " + s.server.PublicKey + " wg0")
 	s.carries(up)
 
@@ -198,7 +206,8 @@ func TestInitBehindAWebServer(t *testing.T) {
 	s.check(initialise.Wait())
 	taken.Close()
 	_, advice, _ := strings.Cut(initialise.Log(), "443 is taken")
-	from, to := strings.Index(advice, "location"), strings.Index(advice, "}")
+	from := strings.Index(advice, "location")
+	to := strings.Index(advice, "}")
 	if from < 0 || to < from {
 		t.Fatal("no lines for nginx")
 	}

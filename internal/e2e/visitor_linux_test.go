@@ -82,14 +82,17 @@ func (v *visitor) join(limit time.Duration) bool {
 	m := control.Message{Kind: control.Join, Handshake: transporttest.Initiation(v.index, loopbackKey)}
 	binary.BigEndian.PutUint32(m.Session[:], v.index)
 	binary.BigEndian.PutUint32(m.ClientKey[:], v.index+1)
-	for first, deadline := v.seq+1, time.Now().Add(limit); time.Now().Before(deadline); {
+	first := v.seq + 1
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
 		v.seq++
-		if m.Seq = v.seq; v.Send([][]byte{v.box.Seal(m, 400)}) != nil {
+		m.Seq = v.seq
+		if v.Send([][]byte{v.box.Seal(m, 400)}) != nil {
 			return false
 		}
 		select {
 		case ack := <-v.acks:
-			if m.Challenge = ack.Challenge; ack.Downlink && ack.Acked >= first {
+			m.Challenge = ack.Challenge
+			if ack.Downlink && ack.Acked >= first {
 				return true
 			}
 		case <-time.After(resendInterval):

@@ -48,7 +48,8 @@ func (c *Client) build(s screened, code []byte, past history) (a *accepted, err 
 	if a.candidate, a.release, err = s.url.Candidate(&c.env, s.host.name, code, []byte(s.Signature)); err != nil {
 		return nil, err
 	}
-	a.candidate.Name, a.candidate.Device = s.Name, s.host.device
+	a.candidate.Name = s.Name
+	a.candidate.Device = s.host.device
 	if s.hasModule() {
 		c.history.add(a.version)
 	}

@@ -79,7 +79,8 @@ func NewClient(env *config.Env, o Options) (*Client, error) {
 		store: storeFor(o.StateDir, env.ServerKey), news: make(chan struct{}, 1), interrupt: func() {},
 	}
 	c.env.PathMTU = cmp.Or(env.PathMTU, transport.DefaultPathMTU)
-	if c.mtu = c.env.PathMTU; len(env.Modules.Trust) > 0 {
+	c.mtu = c.env.PathMTU
+	if len(env.Modules.Trust) > 0 {
 		c.mtu = hosts.mtu(o.Own, c.env.PathMTU)
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
@@ -110,7 +111,10 @@ func (c *Client) Close() {
 // Attach makes m the multiplexer to serve, before it has sent anything. It was
 // made with Options.Own, and with [Client.OnCatalogue].
 func (c *Client) Attach(m *multiplexer.Multiplexer) {
-	c.change(func() { c.mux, c.given = m, nil })
+	c.change(func() {
+		c.mux = m
+		c.given = nil
+	})
 }
 
 // OnCatalogue is for [multiplexer.Options].
@@ -165,8 +169,10 @@ func (c *Client) change(edit func()) {
 	}
 	var fitting []*accepted
 	for _, a := range c.held {
-		needs, waited := a.candidate.MTU(c.env.PathMTU), a.waits != ""
-		if a.waits = ""; needs >= mtu {
+		needs := a.candidate.MTU(c.env.PathMTU)
+		waited := a.waits != ""
+		a.waits = ""
+		if needs >= mtu {
 			fitting = append(fitting, a)
 			continue
 		}
@@ -178,7 +184,8 @@ func (c *Client) change(edit func()) {
 	if slices.Equal(fitting, c.given) { // spare a running race its restart
 		return
 	}
-	if c.given = fitting; c.mux != nil {
+	c.given = fitting
+	if c.mux != nil {
 		_ = c.mux.SetCandidates(c.candidates()) // they are valid, so it is closed, and another may be attached
 	}
 }

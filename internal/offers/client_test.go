@@ -75,7 +75,8 @@ func TestOldOfferCarriesItsSuccessor(t *testing.T) {
 
 func TestNoRollback(t *testing.T) {
 	r := newRig(t)
-	code, second := testenv.Must(reverse()), newSigner()
+	code := testenv.Must(reverse())
+	second := newSigner()
 	r.env.Modules.Trust = append(r.env.Modules.Trust, second.trust)
 	v2 := r.serveModule(2)
 	v1 := r.offer("mod", v2.URL, code, 1)
@@ -107,7 +108,8 @@ func TestNoRollback(t *testing.T) {
 	if !testenv.Must(Remove(r.options.StateDir, "v3", false)) || testenv.Must(Remove(r.options.StateDir, "mod", false)) {
 		t.Error("Remove did not find the offer just once")
 	}
-	if got, want := testenv.Must(List(r.options.StateDir)), []Item{{Module: "mod", Version: 3, Signer: r.trust.ID()}}; !slices.Equal(got, want) {
+	want := []Item{{Module: "mod", Version: 3, Signer: r.trust.ID()}}
+	if got := testenv.Must(List(r.options.StateDir)); !slices.Equal(got, want) {
 		t.Errorf("listed %v, want %v", got, want)
 	}
 	r.start()
@@ -127,7 +129,8 @@ func TestNothingWithoutTrust(t *testing.T) {
 		t.Errorf("with trust, the MTU is %d", got)
 	}
 	r.stop()
-	r.env.Modules.Trust, r.env.Modules.AllowUnsigned = nil, true
+	r.env.Modules.Trust = nil
+	r.env.Modules.AllowUnsigned = true
 	r.start()
 	r.await("the catalogue's digest", func() bool { return len(r.client.news) == 1 })
 	r.echo()
@@ -159,7 +162,8 @@ func TestStoreIsCheckedAgain(t *testing.T) {
 	r.start()
 	r.awaitStored(2)
 	r.stop()
-	r.options.Hosts, r.env.Modules.Trust[0] = nil, newSigner().trust
+	r.options.Hosts = nil
+	r.env.Modules.Trust[0] = newSigner().trust
 	r.relay.Publish([]byte(`{"version":2,"offers":7}`))
 	r.start()
 	r.awaitLog("version 2")
@@ -174,7 +178,8 @@ func TestDamageIsMended(t *testing.T) {
 	r.publish(offers, testenv.Must(reverse()))
 	r.start()
 	r.awaitStored(2)
-	module, record := r.store().path(moduleFile(o.Module)), r.store().path(recordFile(o.Name))
+	module := r.store().path(moduleFile(o.Module))
+	record := r.store().path(recordFile(o.Name))
 	for _, damage := range []func() error{
 		func() error { return os.Truncate(module, 1000) },
 		func() error { return os.WriteFile(record, []byte(`{"version":1,"url":"`+private), 0o600) },
@@ -217,7 +222,9 @@ func TestUnfinishedCataloguesDoNotPileUp(t *testing.T) {
 		last := fmt.Sprint("missing-", round)
 		r.publish(append(offers, r.offer(last, "wasm://:1", []byte("x"), 1)))
 		r.awaitLog("module of " + last)
-		if held, stored := len(r.client.Candidates())-1, len(r.store().read().records); max(held, stored) > 2*maxOffers {
+		held := len(r.client.Candidates()) - 1
+		stored := len(r.store().read().records)
+		if max(held, stored) > 2*maxOffers {
 			t.Fatalf("%d offers are held, and %d stored", held, stored)
 		}
 	}

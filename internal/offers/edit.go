@@ -56,12 +56,14 @@ func Remove(stateDir, name string, forget bool) (found bool, err error) {
 			if o.Name != name && (module == "" || module != name) {
 				return true
 			}
-			found, modules = true, append(modules, module)
+			found = true
+			modules = append(modules, module)
 			return false
 		}))
 		for _, v := range c.history {
 			if forget && slices.Contains(modules, v.name) {
-				found, err = true, errors.Join(err, os.Remove(s.path(v.file())))
+				found = true
+				err = errors.Join(err, os.Remove(s.path(v.file())))
 			}
 		}
 	}

@@ -30,7 +30,8 @@ func (c *Client) work() {
 		}
 		ctx, cancel := context.WithCancel(c.ctx)
 		c.mu.Lock()
-		mux, announced := c.mux, c.announced
+		mux := c.mux
+		announced := c.announced
 		c.interrupt = cancel
 		c.mu.Unlock()
 

@@ -44,12 +44,14 @@ func Gather(env *config.Env, urls, listens []string) (Publication, error) {
 			if other, ok := builds[v.name]; ok && other != o.Module {
 				return Publication{}, fmt.Errorf("%s: another offer has another module named %s, and clients keep only the newer; sign one under a new --name", o.Name, v.name)
 			}
-			builds[v.name], p.Modules = o.Module, append(p.Modules, code)
+			builds[v.name] = o.Module
+			p.Modules = append(p.Modules, code)
 		}
 		if err := o.try(env, code); err != nil {
 			return Publication{}, fmt.Errorf("%s: %w", o.Name, err)
 		}
-		c.Offers, p.Names = append(c.Offers, o), append(p.Names, o.Name)
+		c.Offers = append(c.Offers, o)
+		p.Names = append(p.Names, o.Name)
 	}
 	p.Catalogue, _ = json.Marshal(c) // these types cannot fail
 	if _, err := parseCatalogue(p.Catalogue); err != nil {

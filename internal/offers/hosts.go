@@ -35,7 +35,9 @@ func newHosts(own []transport.Candidate, via, allowed []string) (hosts, error) {
 	}
 	for _, s := range allowed {
 		name, _, err := config.SplitAddress(net.JoinHostPort(strings.Trim(s, "[]"), "1"), "")
-		if _, bad := netip.ParseAddr(name); err != nil || name == "" || bad != nil && strings.Contains(name, ":") {
+		_, notIP := netip.ParseAddr(name)
+		hasPort := notIP != nil && strings.Contains(name, ":")
+		if err != nil || name == "" || hasPort {
 			return hosts{}, errors.New("give an IP address or a DNS name, with no port or wildcard")
 		}
 		allow := host{name: name}

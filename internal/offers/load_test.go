@@ -16,10 +16,12 @@ import (
 )
 
 func TestStoredOffersSetNoCandidateBack(t *testing.T) {
-	env, dir := testEnv(newSigner()), t.TempDir()
+	env := testEnv(newSigner())
+	dir := t.TempDir()
 	testenv.Check(t, storeFor(dir, env.ServerKey).save(offer{Name: "stored", URL: "lwo2://:9"}, 0, version{}, nil))
 	synctest.Test(t, func(t *testing.T) {
-		o, dialled := Options{StateDir: dir}, make(chan time.Time, 99)
+		o := Options{StateDir: dir}
+		dialled := make(chan time.Time, 99)
 		for i := range 6 {
 			o.Via = append(o.Via, fmt.Sprint("lwo2://127.0.0.1:", i+1))
 		}
@@ -36,7 +38,8 @@ func TestStoredOffersSetNoCandidateBack(t *testing.T) {
 		mux := testenv.Must(multiplexer.New(o.Own, multiplexer.Options{ClientKey: env.ClientKeys[0]}))
 		defer mux.Close()
 		c.Attach(mux)
-		initiation, start := make([]byte, wire.InitiationSize), time.Now()
+		initiation := make([]byte, wire.InitiationSize)
+		start := time.Now()
 		initiation[0] = 1
 		testenv.Check(t, mux.Send([][]byte{initiation}))
 		time.Sleep(700 * time.Millisecond) // as if compiling

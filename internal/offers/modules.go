@@ -43,7 +43,8 @@ func (o *offer) attach(path string, trust []wasm.TrustKey) ([]byte, version, err
 	if err != nil {
 		return nil, version{}, fmt.Errorf("an offered module must be signed: %w", err)
 	}
-	o.Module, o.Signature = sha256.Sum256(code), string(signature)
+	o.Module = sha256.Sum256(code)
+	o.Signature = string(signature)
 	v, err := o.verify(code, trust)
 	return code, v, err
 }

@@ -30,7 +30,8 @@ func testEnv(s signer) *config.Env {
 
 // testClient is never started, and dials nothing.
 func testClient(s signer) *Client {
-	env, via := testEnv(s), []string{
+	env := testEnv(s)
+	via := []string{
 		"veil://192.0.2.1:1?dev=eth1", "wss://Relay.example?sni=front.example", "lwo2://192.0.2.9:1?control=off",
 	}
 	return testenv.Must(NewClient(env, Options{Via: via, Own: testenv.Must(env.Candidates(via)), Hosts: []string{"[2001:db8::1]", "spare.example"}}))
@@ -93,8 +94,10 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 }
 
 func TestWhichModulesRun(t *testing.T) {
-	s, code := newSigner(), testenv.Must(reverse())
-	c, good := testClient(s), s.offer("a", "wasm://:7", code, 1)
+	s := newSigner()
+	code := testenv.Must(reverse())
+	c := testClient(s)
+	good := s.offer("a", "wasm://:7", code, 1)
 	with := func(signature string) offer { return offer{"a", good.URL, good.Module, signature} }
 	for want, o := range map[string]offer{
 		"no well-formed":    with(""),
@@ -117,7 +120,8 @@ func TestWhichModulesRun(t *testing.T) {
 }
 
 func TestHistory(t *testing.T) {
-	ours, former := newSigner().trust, newSigner().trust
+	ours := newSigner().trust
+	former := newSigner().trust
 	trust := []wasm.TrustKey{ours}
 	h := history{{name: "a", number: 99, signer: former.ID()}}
 	testenv.Check(t, h.admit(version{name: "a", number: 1, signer: ours.ID()}, trust))
@@ -129,14 +133,16 @@ func TestHistory(t *testing.T) {
 }
 
 func TestGather(t *testing.T) {
-	s, dir := newSigner(), t.TempDir()
+	s := newSigner()
+	dir := t.TempDir()
 	write := func(name string, code []byte, version uint64) string {
 		path := filepath.Join(dir, name)
 		signature := []byte(s.offer("", "", code, version).Signature)
 		testenv.Check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)))
 		return path
 	}
-	a, b := write("a", testenv.Must(reverse()), 1), write("b", []byte("x"), 2)
+	a := write("a", testenv.Must(reverse()), 1)
+	b := write("b", []byte("x"), 2)
 	listens := []string{
 		"wasm://:1?module=" + write("copy", testenv.Must(reverse()), 1), "wasm://:2?module=" + b, "ss://aes-128-gcm:HU/S+H%23@:3",
 		"ws://127.0.0.1:8080/a%20b/HUSH", "wss://:4?cert=/c&key=/k", "lwo1://:5",

@@ -109,7 +109,8 @@ func newRig(t *testing.T) *rig {
 		LinkMTU: func() int { return int(r.linkMTU.Load()) },
 	}
 	t.Cleanup(func() {
-		if r.stop(); t.Failed() {
+		r.stop()
+		if t.Failed() {
 			t.Log(r.log.String())
 		}
 	})

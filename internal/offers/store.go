@@ -138,7 +138,8 @@ func (s store) sweep(keep func(offer) bool) (err error) {
 	needed := map[string]bool{}
 	for _, r := range c.records {
 		if keep(r.offer) {
-			needed[recordFile(r.Name)], needed[moduleFile(r.Module)] = true, true
+			needed[recordFile(r.Name)] = true
+			needed[moduleFile(r.Module)] = true
 		}
 	}
 	for _, v := range c.history {

@@ -118,7 +118,8 @@ func (w *world) build() error {
 	const anyPort = "127.0.0.1:0"
 	var failure error
 	serve := func(l transport.Listener, err error) netip.AddrPort {
-		if failure = errors.Join(failure, err); err != nil {
+		failure = errors.Join(failure, err)
+		if err != nil {
 			return netip.AddrPort{}
 		}
 		go func() { _ = r.Serve(l) }() // until r is closed
@@ -127,12 +128,16 @@ func (w *world) build() error {
 	var candidates []transport.Candidate
 	add := func(name string, to netip.AddrPort, rule censor.Rule, candidate func(address string) transport.Candidate) {
 		middle, err := censor.New(to, rule)
-		if failure = errors.Join(failure, err); err != nil {
+		failure = errors.Join(failure, err)
+		if err != nil {
 			return
 		}
 		c := candidate(middle.Addr())
-		c.Name, c.NoControl = name, name == "udp"
-		candidates, w.censors[name], w.closers = append(candidates, c), middle, append(w.closers, middle.Close)
+		c.Name = name
+		c.NoControl = name == "udp"
+		candidates = append(candidates, c)
+		w.censors[name] = middle
+		w.closers = append(w.closers, middle.Close)
 	}
 	add("udp", netip.MustParseAddrPort(address), censor.Signature, transport.UDP)
 	add("lwo1", serve(lwo.ListenV1(anyPort, serverKey)), censor.Everything,

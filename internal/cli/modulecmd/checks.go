@@ -69,8 +69,11 @@ func (c *checker) deliver(packets [][]byte) {
 func packet(kind wire.Kind, size int) []byte {
 	p := make([]byte, size)
 	rand.Read(p[4:])
-	if p[0], p[wire.HeaderSize-1] = byte(kind), 0; kind == wire.Control {
-		p[0], p[wire.HeaderSize-1] = byte(wire.Data), 0x80
+	p[0] = byte(kind)
+	p[wire.HeaderSize-1] = 0
+	if kind == wire.Control {
+		p[0] = byte(wire.Data)
+		p[wire.HeaderSize-1] = 0x80
 	}
 	return p
 }

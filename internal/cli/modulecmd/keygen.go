@@ -75,7 +75,8 @@ func readPassword(path string) (string, error) {
 		return "", usage.Bad("password-file", "%w", err)
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	if line = bytes.TrimSuffix(line, []byte("\r")); len(line) == 0 {
+	line = bytes.TrimSuffix(line, []byte("\r"))
+	if len(line) == 0 {
 		return "", usage.Bad("password-file", "the first line of %s is empty", path)
 	}
 	return string(line), nil

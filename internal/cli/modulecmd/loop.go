@@ -98,7 +98,8 @@ func newTap(relay netip.AddrPort) (*tap, error) {
 			t.largest.Store(max(t.largest.Load(), int64(n)))
 			to := client
 			if from != relay {
-				client, to = from, relay
+				client = from
+				to = relay
 				t.last.Store(new(bytes.Clone(buffer[:n])))
 			}
 			_, _ = conn.WriteToUDPAddrPort(buffer[:n], to) // shows as loss

@@ -18,7 +18,8 @@ import (
 func expect(t *testing.T, line string, wantStatus int, want ...string) {
 	t.Helper()
 	var out bytes.Buffer
-	cmd, status := New(), 0
+	cmd := New()
+	status := 0
 	cmd.SetArgs(strings.Fields(line))
 	cmd.SetOut(&out)
 	cmd.SetErr(&out)
@@ -49,7 +50,7 @@ func TestKeysAndSignatures(t *testing.T) {
 	expect(t, "keygen me", 0, "RW")
 	expect(t, "keygen other", 0, "RW")
 	expect(t, "keygen me", 2, "exists")
-	if info, err := os.Stat("me.key"); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat("me.key"); err != nil || (runtime.GOOS != "windows" && info.Mode().Perm() != 0o600) {
 		t.Errorf("the secret key: %v, %v", info, err)
 	}
 

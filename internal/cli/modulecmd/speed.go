@@ -45,7 +45,9 @@ func measure(ctx context.Context, s subject, duration time.Duration) (speed, err
 
 // timeEchoes returns the seconds that a batch takes to come back, on average.
 func timeEchoes(c client, arrived <-chan int, count int, duration time.Duration) (float64, error) {
-	model, memory, batch := packet(wire.Data, speedSize), make([]byte, count*speedSize), make([][]byte, count)
+	model := packet(wire.Data, speedSize)
+	memory := make([]byte, count*speedSize)
+	batch := make([][]byte, count)
 	start := time.Now()
 	for rounds := 1.0; ; rounds++ {
 		for i := range batch {

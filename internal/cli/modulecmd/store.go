@@ -33,7 +33,8 @@ func newList() *cobra.Command {
 			fmt.Fprintln(w, "OFFER\tMODULE\tVERSION\tSIGNER\tSTATE")
 		}
 		for _, item := range items {
-			version, state := "-", "stored"
+			version := "-"
+			state := "stored"
 			if item.Module != "" {
 				version = fmt.Sprint(item.Version)
 			}

@@ -45,7 +45,8 @@ func Ask(ctx context.Context, in *os.File, prompts io.Writer) (l Link, text stri
 			if strings.TrimSpace(line) == "" && (a.text != "" || end != nil) {
 				break
 			}
-			if a.text += strings.TrimSpace(line); a.text != "" {
+			a.text += strings.TrimSpace(line)
+			if a.text != "" {
 				a.link, a.err = Parse(a.text)
 				more = end == nil && errors.Is(a.err, errDamaged)
 			}

@@ -8,7 +8,10 @@ import (
 	"strings"
 )
 
-const maxVia, maxTrust = 16, 8
+const (
+	maxVia   = 16
+	maxTrust = 8
+)
 
 var (
 	urlShape = regexp.MustCompile(`^([a-z][a-z0-9]{0,9})://[!-~]+$`)

@@ -120,12 +120,14 @@ func (l *Link) readFields(b []byte) error {
 		if len(b) < header {
 			return errMalformed
 		}
-		kind, end := b[0], header+int(binary.BigEndian.Uint16(b[1:]))
+		kind := b[0]
+		end := header + int(binary.BigEndian.Uint16(b[1:]))
 		if len(b) < end {
 			return errMalformed
 		}
 		value := b[header:end]
-		switch b = b[end:]; {
+		b = b[end:]
+		switch {
 		case kind == kindSecret && len(value) == len(l.Secret) && l.Secret == transport.Secret{}:
 			l.Secret = transport.Secret(value)
 		case kind == kindServerKey && len(value) == len(l.ServerKey) && l.ServerKey == transport.Key{}:

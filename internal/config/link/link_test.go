@@ -76,7 +76,8 @@ func TestEveryCutAndTypoIsNoticed(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	via, secret := field(kindVia, "veil://h:1"), field(kindSecret, strings.Repeat("HUSH", 8))
+	via := field(kindVia, "veil://h:1")
+	secret := field(kindSecret, strings.Repeat("HUSH", 8))
 	sealed := func(fields string) string { return seal([]byte(fields)) }
 	for text, want := range map[string]string{
 		"":                                  "empty",
@@ -126,7 +127,8 @@ func TestAskAndStore(t *testing.T) {
 		_, _ = io.WriteString(out, input) // Ask sees a failure
 		out.Close()
 		_, pasted, err := Ask(t.Context(), in, io.Discard)
-		if in.Close(); !errors.Is(err, want) {
+		in.Close()
+		if !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", input, err, want)
 		} else if err != nil {
 			continue

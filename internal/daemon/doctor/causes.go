@@ -101,7 +101,8 @@ func (v *visit) explain(f *Finding, all []Finding) {
 	case silent:
 		f.Causes = f.causesOfSilence(all)
 	case noSession:
-		if f.Causes = []Cause{wrongSecret, notARelay, capped}; slices.ContainsFunc(all, f.provesSecret) {
+		f.Causes = []Cause{wrongSecret, notARelay, capped}
+		if slices.ContainsFunc(all, f.provesSecret) {
 			f.Causes = []Cause{capped, notARelay}
 		}
 	case mtuHole:
@@ -124,7 +125,8 @@ func (f *Finding) causesOfSilence(all []Finding) []Cause {
 	var keysRight, serverRuns bool
 	for _, other := range all {
 		if other.Stages.WireGuard == passed {
-			keysRight, serverRuns = true, serverRuns || f.sameServer(other)
+			keysRight = true
+			serverRuns = serverRuns || f.sameServer(other)
 		}
 	}
 	causes := []Cause{blocked}

@@ -26,28 +26,34 @@ const (
 
 // testData looks for a cap on the flow, and then for a hole in the MTU.
 func (e *exam) testData(ctx context.Context) {
-	s, ask := &e.Stages, e.handshake
+	s := &e.Stages
+	ask := e.handshake
 	if e.control {
 		ask = e.probe(bulkProbe)
 	} else if !e.shook {
-		s.Data, e.Detail = unknown, "it carries the tunnel; a test of its own takes a secret that a wgmux relay shares"
+		s.Data = unknown
+		e.Detail = "it carries the tunnel; a test of its own takes a secret that a wgmux relay shares"
 		return
 	}
 	answered, lost, err := e.sustain(ctx, ask)
 	full := e.MTU + wire.KeepaliveSize
+	noProbeCrossed := err != nil && e.control && answered == 0
 	switch {
 	case errors.Is(err, errTunnelUp):
-		s.Data, e.Detail = unknown, "the tunnel came up, so the handshakes were stopped"
-	case err != nil && e.control && answered == 0 && e.passes(ctx, smallProbe):
+		s.Data = unknown
+		e.Detail = "the tunnel came up, so the handshakes were stopped"
+	case noProbeCrossed && e.passes(ctx, smallProbe):
 		e.measureHole(ctx, smallProbe, bulkProbe)
 	case err != nil:
 		e.fail(&s.Data, stalls, fmt.Sprintf("it answered, and then stopped after %d more round trips", answered))
 	case !e.control:
-		s.Data, e.Detail = passed, "only small packets were tried; a test of the MTU takes a secret that a wgmux relay shares"
+		s.Data = passed
+		e.Detail = "only small packets were tried; a test of the MTU takes a secret that a wgmux relay shares"
 	case !e.passes(ctx, full):
 		e.measureHole(ctx, bulkProbe, full)
 	default:
-		if s.Data = passed; lost > 0 {
+		s.Data = passed
+		if lost > 0 {
 			e.Detail = fmt.Sprintf("%d of %d probes got no answer in time", lost, answered+lost)
 		}
 	}
@@ -58,10 +64,13 @@ func (e *exam) wait() time.Duration { return max(minWait, 4*e.roundTrip) }
 func (e *exam) sustain(ctx context.Context, ask echo) (answered, lost int, err error) {
 	for misses := 0; answered < rounds; {
 		if err = e.try(ctx, ask, e.wait()); err == nil {
-			answered, misses = answered+1, 0
+			answered++
+			misses = 0
 			continue
 		}
-		if lost, misses = lost+1, misses+1; misses == missesToStall || errors.Is(err, errTunnelUp) {
+		lost++
+		misses++
+		if misses == missesToStall || errors.Is(err, errTunnelUp) {
 			break
 		}
 	}
@@ -92,11 +101,14 @@ func (e *exam) measureHole(ctx context.Context, good, bad int) {
 		}
 	}
 	if e.passes(ctx, tooLarge) { // so those were lost by chance
-		e.Stages.Data, e.Symptom, e.Detail = passed, "", "several probes got no answer in time"
+		e.Stages.Data = passed
+		e.Symptom = ""
+		e.Detail = "several probes got no answer in time"
 		return
 	}
 	c := e.candidate
 	c.Address = e.to.Addr.String()
-	e.packet, e.pathMTU = good, good+transport.DefaultPathMTU-c.MaxPacket(transport.DefaultPathMTU)
+	e.packet = good
+	e.pathMTU = good + transport.DefaultPathMTU - c.MaxPacket(transport.DefaultPathMTU)
 	e.Detail = fmt.Sprintf("IP packets of %d bytes cross, but not of %d", e.pathMTU, e.pathMTU+bad-good)
 }

@@ -37,7 +37,8 @@ func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []
 			f.dialFailed(seen, err)
 		} else {
 			// A UDP socket is "connected" without a word from the other side.
-			if f.Stages.Connection = unknown; seen.tls || c.Protocol == firewall.TCP {
+			f.Stages.Connection = unknown
+			if seen.tls || c.Protocol == firewall.TCP {
 				f.Stages.Connection = passed
 			}
 			if seen.tls {
@@ -45,7 +46,9 @@ func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []
 			}
 			v.newExam(c, side, &f).run(ctx)
 		}
-		if findings, seen = append(findings, f), (dial{}); ctx.Err() != nil {
+		findings = append(findings, f)
+		seen = dial{}
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -56,7 +59,9 @@ func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []
 func (v *visit) watch(c transport.Candidate, seen *dial) transport.Candidate {
 	watched := c
 	watched.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
-		if seen.to, seen.loop = d.Endpoint, v.Loop(c, d.Endpoint); seen.loop != "" {
+		seen.to = d.Endpoint
+		seen.loop = v.Loop(c, d.Endpoint)
+		if seen.loop != "" {
 			return nil, errLoop
 		}
 		turn := d.Turn
@@ -81,16 +86,19 @@ func (f *Finding) dialFailed(seen dial, err error) {
 		f.fail(&s.Name, noName, err.Error())
 	case step == "TLS handshake":
 		s.Connection = passed
-		if f.fail(&s.TLS, badTLS, err.Error()); interrupted(err) {
+		f.fail(&s.TLS, badTLS, err.Error())
+		if interrupted(err) {
 			f.Symptom = cutTLS
 		}
 	case step == "QUIC handshake":
 		f.fail(&s.Connection, networkSymptom(err), err.Error())
 	case seen.tls || strings.HasPrefix(step, "the server answered") || step == "opening a WebSocket":
-		if s.Connection = passed; seen.tls {
+		s.Connection = passed
+		if seen.tls {
 			s.TLS = passed
 		}
-		if f.fail(&s.WireGuard, turnedAway, err.Error()); interrupted(err) {
+		f.fail(&s.WireGuard, turnedAway, err.Error())
+		if interrupted(err) {
 			f.Symptom = stalls
 		}
 	default:
@@ -99,7 +107,9 @@ func (f *Finding) dialFailed(seen dial, err error) {
 }
 
 func (f *Finding) fail(stage *Result, symptom Symptom, detail string) {
-	*stage, f.Symptom, f.Detail = Failed, symptom, detail
+	*stage = Failed
+	f.Symptom = symptom
+	f.Detail = detail
 }
 
 // interrupted tells a network's silence or reset from a peer's refusal.

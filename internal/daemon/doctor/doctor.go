@@ -86,7 +86,8 @@ func (v *visit) mayShakeHands() bool {
 	}
 	if v.initiator == nil && v.noKeys == nil {
 		var id *wgconf.Identity
-		if id, v.noKeys = v.Identity(); v.noKeys == nil {
+		id, v.noKeys = v.Identity()
+		if v.noKeys == nil {
 			v.initiator, v.noKeys = newInitiator(id)
 		}
 	}

@@ -43,7 +43,8 @@ func (e *exam) run(ctx context.Context) {
 
 	e.control = e.Secret && !e.candidate.NoControl
 	var shake error
-	if e.shook = e.mayShakeHands(); e.shook {
+	e.shook = e.mayShakeHands()
+	if e.shook {
 		shake = e.greet(ctx)
 	}
 	if waits := firstWaits; e.control {
@@ -54,7 +55,8 @@ func (e *exam) run(ctx context.Context) {
 	} else if !e.shook {
 		e.knock(ctx)
 	}
-	if e.judge(ctx, shake); e.Stages.WireGuard == passed && e.Symptom == "" {
+	e.judge(ctx, shake)
+	if e.Stages.WireGuard == passed && e.Symptom == "" {
 		e.testData(ctx)
 	}
 	e.RoundTripMS = float64(e.roundTrip.Microseconds()) / 1000

@@ -42,7 +42,8 @@ func newInitiator(id *wgconf.Identity) (*initiator, error) {
 	i := &initiator{server: device.NoisePublicKey(id.Peer), mac1: wire.NewMAC1(id.Public)}
 	i.device = device.NewDevice(noTUN{stop: make(chan tun.Event)}, noBind{}, device.NewLogger(device.LogLevelSilent, ""))
 	err := i.device.IpcSet(fmt.Sprintf("private_key=%x\npublic_key=%x\npreshared_key=%x\n", id.Private[:], id.Peer[:], id.Preshared[:]))
-	if i.peer = i.device.LookupPeer(i.server); err != nil || i.peer == nil {
+	i.peer = i.device.LookupPeer(i.server)
+	if err != nil || i.peer == nil {
 		i.close()
 		return nil, errors.New("wireguard-go does not take these keys") // its own words could quote one
 	}

@@ -19,7 +19,8 @@ func pair(t *testing.T) (client, server *initiator) {
 	for i := range ids {
 		public, err := curve25519.X25519(ids[i].Private[:], curve25519.Basepoint)
 		testenv.Check(t, err)
-		ids[i].Public, ids[1-i].Peer = transport.Key(public), transport.Key(public)
+		ids[i].Public = transport.Key(public)
+		ids[1-i].Peer = transport.Key(public)
 	}
 	start := func(id *wgconf.Identity) *initiator {
 		i, err := newInitiator(id)
@@ -50,7 +51,8 @@ func TestCookieIsUsedOnItsPathOnly(t *testing.T) {
 	if answer, err := client.take(reply); !answer || !errors.Is(err, errBusy) || !hasCookie() {
 		t.Errorf("after a cookie: %v, %v", answer, err)
 	}
-	if client.forgetCookie(); hasCookie() {
+	client.forgetCookie()
+	if hasCookie() {
 		t.Error("the cookie went to another path")
 	}
 }

@@ -9,10 +9,12 @@ import (
 
 // judge fills in the stages up to WireGuard's answer.
 func (e *exam) judge(ctx context.Context, shake error) {
-	s, broke := &e.Stages, context.Cause(ctx)
+	s := &e.Stages
+	broke := context.Cause(ctx)
 	e.shook = e.shook && !errors.Is(shake, errTunnelUp)
 	answered := e.shook && shake == nil
-	if answered || e.acked || errors.Is(shake, errUnopened) || errors.Is(shake, errBusy) {
+	heardBack := answered || errors.Is(shake, errUnopened) || errors.Is(shake, errBusy)
+	if heardBack || e.acked {
 		s.Connection = passed
 	}
 	switch {
@@ -41,19 +43,23 @@ func (e *exam) judge(ctx context.Context, shake error) {
 // judgeByRecord goes by the tunnel's own races, when a handshake is out of the
 // question and no probe was answered.
 func (e *exam) judgeByRecord() {
-	s, status := &e.Stages, e.Status()
+	s := &e.Stages
+	status := e.Status()
 	switch state := e.stateOf(e.Name); {
 	case state == multiplexer.Connected && !e.control && status.Endpoint == e.to:
-		s.Connection, s.WireGuard = passed, passed
+		s.Connection = passed
+		s.WireGuard = passed
 	case state == multiplexer.Cut && !e.control:
-		s.Connection, s.WireGuard = passed, passed
+		s.Connection = passed
+		s.WireGuard = passed
 		e.fail(&s.Data, stalls, "it carried the tunnel, and died young")
 	case status.State == multiplexer.Racing:
 		e.fail(&s.WireGuard, silent, "no answer to the tunnel's own packets")
 	case e.control && e.probesCount():
 		e.fail(&s.WireGuard, silent, "no answer to a probe")
 	default:
-		s.WireGuard, e.Symptom = unknown, untested
+		s.WireGuard = unknown
+		e.Symptom = untested
 	}
 }
 

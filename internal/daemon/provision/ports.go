@@ -40,7 +40,8 @@ func pickPorts(o Options, free func(network string, port int) bool) (p ports, er
 		p.quic = pick("udp", https, altHTTPS)
 	}
 	p.veil = pick("udp")
-	if p.wss = pick("tcp", https, altHTTPS); p.wss != https {
+	p.wss = pick("tcp", https, altHTTPS)
+	if p.wss != https {
 		p.ws = pick("tcp")
 	}
 	return p, err

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	eagerPoll, calmPoll = 100 * time.Millisecond, time.Second
+	eagerPoll = 100 * time.Millisecond
+	calmPoll  = time.Second
 	// Two of WireGuard's handshakes, and a little.
 	outageNotice = 11 * time.Second
 )
