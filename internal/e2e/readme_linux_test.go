@@ -30,7 +30,7 @@ func codeBlocks(t *testing.T, file, heading, language string) (blocks [][]string
 }
 
 func TestReadmeEmbedsTheExample(t *testing.T) {
-	example, err := os.ReadFile("../../transport/wgbind/example_new_test.go")
+	example, err := os.ReadFile("../../multiplexer/client/example_new_test.go")
 	if err != nil {
 		t.Fatal(err)
 	}
