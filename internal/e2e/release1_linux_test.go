@@ -33,7 +33,7 @@ func TestRelease1(t *testing.T) {
 				s.carries(up)
 				echo := s.echo()
 				s.check(echo.Exchange(256 << 10))
-				echo.Conn.Close()
+				echo.Close()
 				s.acknowledgedOver(scheme, programs.client)
 				s.check(up.Stop())
 			}

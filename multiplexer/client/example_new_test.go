@@ -1,8 +1,6 @@
 package client_test
 
 import (
-	"log"
-
 	"golang.zx2c4.com/wireguard/device"
 	"golang.zx2c4.com/wireguard/tun"
 
@@ -17,16 +15,16 @@ func ExampleNew() {
 
 	link, err := client.ParseLink(pasted)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	c, err := client.New(link, client.Options{ClientKey: publicKey})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer c.Close()
 	wg0, err := tun.CreateTUN("wg0", c.MTU())
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	wg := device.NewDevice(wg0, c.Bind(), device.NewLogger(device.LogLevelError, ""))
 	defer wg.Close()
