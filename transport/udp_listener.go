@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
@@ -43,7 +44,7 @@ type udpListener struct {
 
 	mu          sync.Mutex
 	flows       map[flowKey]*udpServerFlow
-	handshaking []*udpServerFlow // oldest first
+	handshaking fair.Queue[*udpServerFlow]
 }
 
 // A flowKey has the socket in it, so that only one goroutine ever reads a flow.
@@ -167,26 +168,26 @@ func (l *udpListener) holdOrForget(f *udpServerFlow) {
 		f.shut()
 		return
 	}
-	var oldest *udpServerFlow
+	var payer *udpServerFlow
 	l.mu.Lock()
-	if len(l.handshaking) >= maxHandshaking {
-		oldest = l.handshaking[0]
-	}
 	if !f.closed.Load() {
 		l.flows[f.key()] = f
-		l.handshaking = append(l.handshaking, f)
+		l.handshaking.Add(f, 0, fair.From(f.peer.Addr.Addr()))
 		f.deadline = time.AfterFunc(handshakeTimeout, f.end)
 	}
+	if l.handshaking.Len() > maxHandshaking {
+		payer = l.handshaking.Payer()
+	}
 	l.mu.Unlock()
-	if oldest != nil {
-		oldest.end()
+	if payer != nil {
+		payer.end()
 	}
 }
 
 func (l *udpListener) stopHolding(f *udpServerFlow) {
 	if f.deadline != nil {
 		f.deadline.Stop()
-		l.handshaking = slices.DeleteFunc(l.handshaking, func(other *udpServerFlow) bool { return other == f })
+		l.handshaking.Remove(f)
 	}
 }
 

@@ -19,17 +19,23 @@ func TestOldestHandshakingFlowMakesRoom(t *testing.T) {
 	l := testenv.Must(ListenCodec("127.0.0.1:0", newCodec)).(*udpListener)
 	defer l.Close()
 
-	var flows []*udpServerFlow
-	for port := range uint16(maxHandshaking + excess) {
-		stranger := udpio.Peer{Addr: netip.AddrPortFrom(l.Addr().Addr(), 1+port)}
-		f := l.flow(flowKey{l.conns[0], stranger})
+	hold := func(from netip.AddrPort) *udpServerFlow {
+		f := l.flow(flowKey{l.conns[0], udpio.Peer{Addr: from}})
 		l.holdOrForget(f)
 		f.deadline.Stop() // so that only the limit ends a flow, however slow the machine
-		flows = append(flows, f)
+		return f
+	}
+	bystander := hold(netip.MustParseAddrPort("127.0.0.2:1"))
+	var flows []*udpServerFlow
+	for port := range uint16(maxHandshaking - 1 + excess) {
+		flows = append(flows, hold(netip.AddrPortFrom(l.Addr().Addr(), 1+port)))
 	}
 
-	if len(l.flows) != maxHandshaking || len(l.handshaking) != maxHandshaking {
-		t.Fatalf("%d flows, of which %d are handshaking; want %d", len(l.flows), len(l.handshaking), maxHandshaking)
+	if len(l.flows) != maxHandshaking || l.handshaking.Len() != maxHandshaking {
+		t.Fatalf("%d flows, of which %d are handshaking; want %d", len(l.flows), l.handshaking.Len(), maxHandshaking)
+	}
+	if bystander.closed.Load() {
+		t.Error("another source paid")
 	}
 	for i, f := range flows {
 		evicted := i < excess

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -53,6 +54,12 @@ func newLoopback(t testing.TB, schemes ...string) *loopback {
 // strangers is the first index that the stand-in knows nothing of.
 const strangers = 1 << 20
 
+// peerKey is the key of the peer that has an index.
+func peerKey(index uint32) (key transport.Key) {
+	binary.BigEndian.PutUint32(key[:], index+1)
+	return key
+}
+
 // standIn responds to initiations and repeats data. A peer has one index at both ends.
 func standIn(conn *net.UDPConn) {
 	for buffer := make([]byte, 2048); ; {
@@ -64,7 +71,7 @@ func standIn(conn *net.UDPConn) {
 		if kind := wire.Classify(p); kind == wire.Junk || wire.Sender(p) >= strangers {
 			continue
 		} else if kind == wire.Initiation {
-			p = transporttest.Response(wire.Sender(p), wire.Sender(p), transport.Key{})
+			p = transporttest.Response(wire.Sender(p), wire.Sender(p), peerKey(wire.Sender(p)))
 		}
 		_, _ = conn.WriteToUDPAddrPort(p, from) // the client tries again
 	}

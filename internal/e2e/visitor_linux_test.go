@@ -81,7 +81,7 @@ func offer[T any](c chan T, value T) {
 func (v *visitor) join(limit time.Duration) bool {
 	m := control.Message{Kind: control.Join, Handshake: transporttest.Initiation(v.index, loopbackKey)}
 	binary.BigEndian.PutUint32(m.Session[:], v.index)
-	binary.BigEndian.PutUint32(m.ClientKey[:], v.index+1)
+	m.ClientKey = peerKey(v.index)
 	first := v.seq + 1
 	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
 		v.seq++

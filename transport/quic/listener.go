@@ -21,18 +21,11 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
-)
-
-// Limits on unfinished handshakes, which quic-go ends within 10 s and cannot
-// evict. Past the first, a client must prove its address with a Retry, so
-// forged addresses cannot reach the second.
-const (
-	retryAbove    = 64
-	maxHandshakes = 1024
 )
 
 // ListenOptions configure a listener. It needs CertFile and KeyFile.
@@ -75,8 +68,8 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	}
 	l.socket = udp.(*net.UDPConn)
 	l.quic.Conn = newListeningSocket(l.socket)
-	l.quic.ConnContext = l.beginHandshake
-	l.quic.VerifySourceAddress = func(net.Addr) bool { return l.handshakes.Load() >= retryAbove }
+	l.quic.ConnContext = l.handshakes.begin
+	l.quic.VerifySourceAddress = l.handshakes.needRetry
 	if l.quic.StatelessResetKey, err = resetKey(config, l.Addr()); err == nil {
 		l.conns, err = l.quic.Listen(config, newConfig(min(safePacket, packetSize(l.pathMTU, nil))))
 	}
@@ -114,22 +107,9 @@ type listener struct {
 	socket     *net.UDPConn
 	quic       quicgo.Transport
 	conns      *quicgo.Listener
-	handshakes atomic.Int32
+	handshakes handshakes
 	lobby      lobby.Lobby
 	closing    sync.Once
-}
-
-// handshakeKey finds, in a connection's context, the func that ends its count.
-type handshakeKey struct{}
-
-func (l *listener) beginHandshake(ctx context.Context, _ *quicgo.ClientInfo) (context.Context, error) {
-	if running := l.handshakes.Add(1); running > maxHandshakes {
-		l.handshakes.Add(-1)
-		return nil, errors.New("too many handshakes")
-	}
-	end := sync.OnceFunc(func() { l.handshakes.Add(-1) })
-	context.AfterFunc(ctx, end)
-	return context.WithValue(ctx, handshakeKey{}, end), nil
 }
 
 func (l *listener) Addr() netip.AddrPort {
@@ -160,9 +140,9 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 		} else if err != nil {
 			return explain(err)
 		}
-		conn.Context().Value(handshakeKey{}).(func())()
+		l.handshakes.finish(conn)
 		c := &serverConn{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
-		c.guest = l.lobby.Enter(func() { hangUp(conn) })
+		c.guest = l.lobby.Enter(fair.FromRemote(conn.RemoteAddr()), func() { hangUp(conn) })
 		go c.serve()
 	}
 }
@@ -212,6 +192,7 @@ func (c *serverConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "one tunnel a connection, with HTTP datagrams", http.StatusBadRequest)
 		return
 	}
+	c.guest.Invite(nil)
 	w.Header().Set(http3.CapsuleProtocolHeader, "?1")
 	w.WriteHeader(http.StatusOK)
 	if http.NewResponseController(w).Flush() != nil {

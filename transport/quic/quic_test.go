@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	quicgo "github.com/quic-go/quic-go"
 	"go.uber.org/goleak"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/testkit/echotest"
 	"github.com/wgmux/wgmux/internal/testkit/testcert"
@@ -195,20 +198,40 @@ func TestStrangersLockNobodyOut(t *testing.T) {
 	oldest := echotest.Dial(t, c)
 	early.Check(32, 32) // the second finds it accepted
 	for range lobby.Capacity {
-		l.lobby.Enter(func() {})
+		l.lobby.Enter(fair.From(l.Addr().Addr()), func() {}).Invite(nil)
 	}
 	if err := oldest.End(); !strings.Contains(err.Error(), "closed the connection") {
 		t.Errorf("the oldest stranger: %v", err)
 	}
 	early.Check(32)
 
-	if n := l.handshakes.Load(); n != 0 {
+	l.handshakes.mu.Lock()
+	defer l.handshakes.mu.Unlock()
+	if n := l.handshakes.running.Len(); n != 0 {
 		t.Errorf("%d finished handshakes still count", n)
 	}
-	l.handshakes.Store(maxHandshakes)
-	if _, err := c.Connect(t.Context(), nil); err == nil {
-		t.Error("a handshake past the limit succeeded")
+}
+
+func TestStalledHandshakesLockOutOnlyTheirSource(t *testing.T) {
+	cert := testcert.New(t)
+	l := testenv.Must(listen("127.0.0.1:0", cert)).(*listener)
+	c := candidate(echotest.Serve(t, l), cert)
+	stall := func(format string) (begun int) {
+		for i := range maxHandshakes {
+			remote := &net.UDPAddr{IP: net.ParseIP(strings.ReplaceAll(format, "N", strconv.Itoa(i)))}
+			if _, err := l.handshakes.begin(t.Context(), &quicgo.ClientInfo{RemoteAddr: remote}); err == nil {
+				begun++
+			}
+		}
+		return begun
 	}
-	l.handshakes.Store(retryAbove)
+	if begun := stall("192.0.2.1"); begun != maxHandshakes/2 {
+		t.Errorf("one address began %d handshakes", begun)
+	}
+	stall("2001:db8:0:N::1")
 	echotest.Dial(t, c).Check(32)
+	stall("127.0.0.1")
+	if _, err := c.Connect(t.Context(), nil); err == nil {
+		t.Error("a handshake past its source's limit succeeded")
+	}
 }

@@ -6,53 +6,35 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/host/descriptors"
+	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
-
-// A socket takes tens of microseconds to open and close, in the goroutine that
-// reads a whole listener. So once many clients are unanswered, each kind of
-// first packet may open 1000 a second, and take a tenth of the time. Data,
-// which anyone can make, thus cannot use up the share of initiations.
-const (
-	crowdedAbove = 256
-	paceInterval = time.Millisecond
-	paceDuty     = 10
-	paceBurst    = 200 * time.Millisecond
-)
-
-// A pace is a token bucket.
-type pace struct{ next time.Time }
-
-func (p *pace) allows(now time.Time) bool { return !p.next.After(now) }
-
-// charge pays for work that began at start.
-func (p *pace) charge(start time.Time) {
-	if full := start.Add(-paceBurst); p.next.Before(full) {
-		p.next = full
-	}
-	p.next = p.next.Add(max(paceInterval, paceDuty*time.Since(start)))
-}
 
 var (
 	errFull    = errors.New("the limit on clients is reached")
 	errCrowded = errors.New("too many have come that WireGuard does not answer")
 )
 
-// newClient returns nil if there is no room. A nil share has no limit.
-func (r *Relay) newClient(share *pace) *client {
+// newClient returns a client for f, whose first packet is of the given kind, or
+// nil if there is no room.
+func (r *Relay) newClient(f *flow, first wire.Kind) *client {
 	if r.closed {
 		return nil
 	}
-	upstream, err := r.openSocket(share)
+	stage := fair.Stage(first)
+	source := f.source()
+	upstream, err := r.openSocket(r.share(first), r.unanswered.Load(stage, source))
 	if err != nil {
 		r.stats.Refused++
 		r.warn("refusing new clients", err)
 		return nil
 	}
-	c := &client{upstream: upstream, key: r.keys.Load().sole()}
+	c := &client{upstream: upstream, standing: standing{source: source}, key: r.keys.Load().sole()}
 	r.clients[c] = struct{}{}
-	c.waiting = r.unanswered.PushBack(c)
+	r.unanswered.Add(c, stage, source)
+	c.waiting = true
 	if r.sweeper == nil {
 		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
 	}
@@ -60,15 +42,25 @@ func (r *Relay) newClient(share *pace) *client {
 	return c
 }
 
-// openSocket makes room, if it must, at the cost of the oldest client that
-// WireGuard has not answered.
-func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
+// share returns the pace for a kind of first packet, or nil for no limit.
+func (r *Relay) share(first wire.Kind) *pace {
+	switch first {
+	case wire.Control: // who has a secret does not queue with strangers
+		return nil
+	case wire.Initiation:
+		return &r.initiatorShare
+	}
+	return &r.dataShare
+}
+
+// openSocket makes room if it must. The load is that of the newcomer's source.
+func (r *Relay) openSocket(share *pace, load int) (transport.ObfuscatedTransport, error) {
 	waiting := r.unanswered.Len()
-	room := !r.noDescriptors && len(r.clients) < r.maxClients && waiting <= r.maxClients/4
+	room := !r.noDescriptors && len(r.clients) < r.maxClients && waiting <= r.maxUnanswered
 	crowded := waiting > crowdedAbove || (waiting > 0 && !room)
 	if share != nil && crowded {
 		now := time.Now()
-		if !share.allows(now) {
+		if !share.allows(now, load) {
 			return nil, errCrowded
 		}
 		defer share.charge(now)
@@ -78,9 +70,7 @@ func (r *Relay) openSocket(share *pace) (transport.ObfuscatedTransport, error) {
 			return upstream, err
 		}
 	}
-	if waiting > 0 {
-		r.drop(r.unanswered.Front().Value.(*client))
-	}
+	r.makeRoom()
 	if len(r.clients) >= r.maxClients {
 		return nil, errFull
 	}

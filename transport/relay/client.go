@@ -2,7 +2,6 @@ package relay
 
 import (
 	"bytes"
-	"container/list"
 	"net/netip"
 	"sync/atomic"
 
@@ -23,12 +22,13 @@ type client struct {
 	draining atomic.Int32  // goroutines at work on that, which nothing may overtake
 
 	flows     []*flow        // oldest first; one unless there is a session
-	waiting   *list.Element  // in Relay.unanswered, until WireGuard answers
+	waiting   bool           // in Relay.unanswered, until WireGuard answers
 	key       transport.Key  // zero until known
 	handshake []byte         // from WireGuard, to find the key by
 	address   netip.AddrPort // the last one logged
 	session   *session
 	age, idle int // sweeps
+	standing
 }
 
 func (r *Relay) listenToWireGuard(c *client) {
@@ -73,6 +73,7 @@ func (r *Relay) downlink(c *client, p []byte) {
 		return
 	}
 	r.identify(c, kind, p)
+	key := r.provenKey(c, kind, p)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, alive := r.clients[c]; !alive {
@@ -84,11 +85,13 @@ func (r *Relay) downlink(c *client, p []byte) {
 		r.markAnswered(c)
 		r.logClient("client connected", c)
 	}
+	r.attribute(c, kind, p, key)
 	switch kind {
 	case wire.Data:
 		c.index.set(wire.Receiver(p))
 	case wire.Response:
 		r.stats.Responses++
+		c.ignored = 0
 	case wire.Cookie:
 		r.stats.Cookies++
 	}
@@ -114,13 +117,11 @@ func (r *Relay) downlink(c *client, p []byte) {
 }
 
 func (r *Relay) markAnswered(c *client) {
-	if !c.answered() {
-		r.unanswered.Remove(c.waiting)
-		c.waiting = nil
-	}
+	r.unanswered.Remove(c)
+	c.waiting = false
 }
 
-func (c *client) answered() bool { return c.waiting == nil }
+func (c *client) answered() bool { return !c.waiting }
 
 // send closes a broken socket, so that listenToWireGuard drops the client.
 func (c *client) send(packets ...[]byte) {
@@ -140,6 +141,7 @@ func (r *Relay) drop(c *client) {
 	r.logClient("client gone", c)
 	delete(r.clients, c)
 	r.markAnswered(c)
+	r.peers.remove(c)
 	c.upstream.Close()
 	c.downlink.Store(nil)
 	for _, f := range c.flows {

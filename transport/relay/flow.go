@@ -134,11 +134,7 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		}
 	}
 	if c == nil {
-		share := &r.dataShare
-		if kind == wire.Initiation {
-			share = &r.initiatorShare
-		}
-		c = r.newClient(share)
+		c = r.newClient(f, kind)
 		if c == nil {
 			return
 		}
@@ -160,6 +156,9 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		r.initiate(c, f, p, bare)
 		return
 	case kind == wire.Initiation:
+		if !r.mayInitiate(c) {
+			return
+		}
 		r.stats.Initiations++
 	}
 	c.send(p)

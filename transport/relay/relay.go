@@ -10,7 +10,6 @@ package relay
 
 import (
 	"cmp"
-	"container/list"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -20,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/secrets"
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
@@ -38,7 +38,7 @@ type Options struct {
 	Secrets []transport.Secret
 	// MaxClients caps the sockets towards WireGuard; the default is 16384. A
 	// quarter of them may belong to clients that WireGuard has not answered,
-	// and the oldest of those makes room for a newcomer.
+	// and 16 to one peer. Whoever holds the most makes room for a newcomer.
 	MaxClients int
 	// Logger gets no client's address or key, unless LogClients is set.
 	Logger *slog.Logger
@@ -65,7 +65,8 @@ type Relay struct {
 	logClients bool
 	listeners  map[*transport.Listener]struct{}
 	clients    map[*client]struct{}
-	unanswered list.List // of *client, oldest first
+	unanswered fair.Queue[*client]
+	peers      peerTable
 	sessions   map[control.SessionID]*client
 	owners     map[uint32]*client // sessions, by the server's receiver index
 	handshakes handshakeLog
@@ -76,8 +77,10 @@ type Relay struct {
 	sweeper    *time.Timer // nil while there is no client
 	warned     map[string]time.Time
 
-	noDescriptors             bool // the last socket found no descriptor
-	dataShare, initiatorShare pace
+	maxUnanswered int
+	noDescriptors bool // the last socket found no descriptor
+
+	dataShare, initiatorShare, retryShare pace
 }
 
 // New returns a relay that forwards to wireguard and nowhere else. That is
@@ -92,6 +95,7 @@ func New(wireguard transport.Candidate, o Options) *Relay {
 		clients:   map[*client]struct{}{},
 		sessions:  map[control.SessionID]*client{},
 		owners:    map[uint32]*client{},
+		peers:     newPeerTable(),
 		random:    control.NewRandom(),
 		warned:    map[string]time.Time{},
 	}
@@ -108,6 +112,7 @@ func (r *Relay) Update(o Options) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.maxClients = cmp.Or(max(o.MaxClients, 0), 16384)
+	r.maxUnanswered = unansweredLimit(r.maxClients)
 	r.logClients = o.LogClients
 	for _, c := range r.sessions {
 		if c.session.secret.Revoked() {

@@ -34,7 +34,8 @@ type bench struct {
 	seq         uint64
 
 	mu      sync.Mutex
-	sockets []*end // the relay's, as WireGuard sees them
+	origin  netip.Addr // of the flows that come next
+	sockets []*end     // the relay's, as WireGuard sees them
 }
 
 // An end collects what reaches it.
@@ -93,7 +94,7 @@ func (b *bench) restart() {
 		b.relay.Close()
 	}
 	r := relay.New(b.back.Candidate(""), b.options)
-	l := b.front.Listen()
+	l := placed{b.front.Listen(), b}
 	go func() { _ = r.Serve(l) }()
 	b.relay = r
 }
@@ -225,9 +226,9 @@ func TestStrangersCannotCrowdClientsOut(t *testing.T) {
 		if s := b.relay.Stats(); s.Clients > 4 {
 			t.Errorf("after a flood: %+v", s)
 		}
-		for range 7 {
-			client, socket := newcomer()
-			b.expectDownlink(socket, client)
+		for peer := range uint32(7) {
+			_, socket := newcomer()
+			socket.say(transporttest.Data(100+peer, 1, 64))
 		}
 		b.dial().say(data)
 		if s := b.relay.Stats(); s.Clients != 8 || s.Unanswered != 0 || s.Refused != 1 {

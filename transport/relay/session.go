@@ -140,7 +140,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 			r.drop(own)
 		}
 	case c == nil:
-		c = r.newClient(nil) // who has a secret does not queue with strangers
+		c = r.newClient(f, wire.Control)
 		if c == nil {
 			return nil
 		}
@@ -186,6 +186,9 @@ func (r *Relay) addPath(c *client, f *flow) {
 func (r *Relay) initiate(c *client, f *flow, initiation []byte, how wrapping) (response []byte) {
 	s := c.session
 	if !bytes.Equal(initiation, s.initiation) {
+		if !r.mayInitiate(c) {
+			return nil
+		}
 		s.initiation = bytes.Clone(initiation)
 		s.response = nil
 		for _, other := range c.flows {

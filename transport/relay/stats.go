@@ -17,7 +17,10 @@ type Stats struct {
 	WrongSecret uint64 `json:"wrong_secret"` // control messages that no secret opens
 	WrongKey    uint64 `json:"wrong_key"`    // initiations for another server's key
 	Replayed    uint64 `json:"replayed"`     // control messages that had been seen before
-	Refused     uint64 `json:"refused"`      // packets of newcomers that found no room or no socket
+	Refused     uint64 `json:"refused"`      // packets of newcomers that found no room or no socket, and initiations over the pace
+	// Displaced counts the answered clients that had to go, because their peer
+	// or their source held too many sockets.
+	Displaced uint64 `json:"displaced"`
 	// NoDescriptor counts the sockets that could not be opened for lack of descriptors.
 	NoDescriptor uint64 `json:"no_descriptor"`
 

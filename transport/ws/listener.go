@@ -123,6 +123,7 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 		return // Accept has answered
 	}
 	socket := r.Context().Value(socketKey{}).(*stream.Socket)
+	socket.Invite(web.ForwardedFor(r))
 	go func() { // so that the request, and the stack that TLS's handshake grew, are freed
 		defer pass.OnRevoke(func() { socket.Close() })()
 		socket.Serve(newMessages(conn), accept)

@@ -6,13 +6,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/testkit/echotest"
 	"github.com/wgmux/wgmux/internal/testkit/testcert"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/ws"
 )
 
@@ -40,6 +43,7 @@ http {
 			proxy_http_version 1.1;
 			proxy_set_header Upgrade $http_upgrade;
 			proxy_set_header Connection upgrade;
+			proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
 			proxy_read_timeout 1h;
 		}
 	}
@@ -72,6 +76,25 @@ func startNginx(t *testing.T, protocol, relay string, cert testcert.Cert) (secur
 	}
 	t.Fatal("nginx did not start")
 	return "", ""
+}
+
+func TestClientsBehindNginxAreToldApart(t *testing.T) {
+	relay := testenv.Must(ws.Listen("127.0.0.1:0", ws.ListenOptions{Path: "/tunnel", NoTLS: true}))
+	defer relay.Close()
+	sources := make(chan fair.Source, 1)
+	go relay.Serve(func(flow transport.Flow, _ [][]byte) transport.Receiver { //nolint:errcheck // ends with Close
+		sources <- flow.(interface{ Source() fair.Source }).Source()
+		return nil
+	})
+	_, plain := startNginx(t, "TLSv1.3", relay.Addr().String(), testcert.New(t))
+	c := testenv.Must(ws.Candidate(plain, ws.Options{Path: "/tunnel", Host: "inner.test", NoTLS: true}))
+	path := testenv.Must(c.Connect(t.Context(), nil))
+	defer path.Close()
+	testenv.Check(t, path.Send([][]byte{{1}}))
+	loopback := relay.Addr().Addr()
+	if got := <-sources; !slices.Equal(got, fair.From(loopback).Behind(loopback)) {
+		t.Errorf("the source is %v", got)
+	}
 }
 
 func TestThroughNginx(t *testing.T) {

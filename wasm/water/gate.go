@@ -2,12 +2,12 @@ package water
 
 import (
 	"cmp"
-	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 )
 
 // Limits on a listener.
@@ -25,8 +25,8 @@ const (
 // so that no one source can lock the others out.
 type gate struct {
 	mu                 sync.Mutex
-	waiting, strangers []*ticket            // oldest first
-	load               map[netip.Prefix]int // of both
+	waiting, strangers []*ticket           // oldest first
+	load               fair.Queue[*ticket] // of both
 	instances          int
 	rested             time.Time // when a whole burst is allowed again
 	timer              *time.Timer
@@ -35,30 +35,18 @@ type gate struct {
 // A ticket is one connection's place at a gate.
 type ticket struct {
 	gate     *gate
-	source   netip.Prefix
+	source   fair.Source
 	evict    func()
 	admitted chan struct{}
 	known    atomic.Bool
 	running  bool // under the gate's lock
 }
 
-// sourceOf returns an IPv4 address, or the /64 that an IPv6 host has to itself.
-func sourceOf(remote net.Addr) (source netip.Prefix) {
-	if tcp, ok := remote.(*net.TCPAddr); ok {
-		addr := tcp.AddrPort().Addr().Unmap()
-		source, _ = addr.Prefix(min(addr.BitLen(), 64))
-	}
-	return source
-}
-
 // enqueue adds a connection, which the gate may end with evict.
-func (g *gate) enqueue(source netip.Prefix, evict func()) *ticket {
+func (g *gate) enqueue(source fair.Source, evict func()) *ticket {
 	t := &ticket{gate: g, source: source, evict: evict, admitted: make(chan struct{})}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.load == nil {
-		g.load = map[netip.Prefix]int{}
-	}
 	g.add(&g.waiting, t)
 	if len(g.waiting) > maxWaiting {
 		g.evictFrom(&g.waiting)
@@ -140,7 +128,9 @@ func (g *gate) admit() {
 	close(next.admitted)
 }
 
-func (g *gate) byLoad(a, b *ticket) int { return cmp.Compare(g.load[a.source], g.load[b.source]) }
+func (g *gate) byLoad(a, b *ticket) int {
+	return cmp.Compare(g.load.Load(0, a.source), g.load.Load(0, b.source))
+}
 
 // evictFrom ends the oldest connection of the busiest source.
 func (g *gate) evictFrom(list *[]*ticket) {
@@ -151,7 +141,7 @@ func (g *gate) evictFrom(list *[]*ticket) {
 
 func (g *gate) add(list *[]*ticket, t *ticket) {
 	*list = append(*list, t)
-	g.load[t.source]++
+	g.load.Add(t, 0, t.source)
 }
 
 func (g *gate) remove(list *[]*ticket, t *ticket) bool {
@@ -160,9 +150,6 @@ func (g *gate) remove(list *[]*ticket, t *ticket) bool {
 		return false
 	}
 	*list = slices.Delete(*list, i, i+1)
-	g.load[t.source]--
-	if g.load[t.source] == 0 {
-		delete(g.load, t.source)
-	}
+	g.load.Remove(t)
 	return true
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/transporttest"
@@ -23,8 +24,8 @@ type crowd struct {
 // come is a connection that stays until it is evicted, or the test ends.
 func (c *crowd) come(t *testing.T, source int) *ticket {
 	evicted := make(chan struct{})
-	addr := netip.AddrFrom4([4]byte{10, 0, byte(source >> 8), byte(source)})
-	ticket := c.gate.enqueue(netip.PrefixFrom(addr, 32), func() { close(evicted) })
+	addr := netip.AddrFrom4([4]byte{10, byte(source >> 8), byte(source), 1})
+	ticket := c.gate.enqueue(fair.From(addr), func() { close(evicted) })
 	go func() {
 		defer ticket.release()
 		for admitted := ticket.admitted; ; admitted = nil {
@@ -60,7 +61,7 @@ func TestStrangersAreLimitedInNumberAndRate(t *testing.T) {
 		for i := range 1000 {
 			c.come(t, i)
 			c.gate.mu.Lock()
-			if c.running.Load() > maxStrangers || len(c.gate.waiting) > maxWaiting || len(c.gate.load) > maxStrangers+maxWaiting {
+			if c.running.Load() > maxStrangers || len(c.gate.waiting) > maxWaiting || c.gate.load.Len() > maxStrangers+maxWaiting {
 				t.Errorf("%d run, and %d wait", c.running.Load(), len(c.gate.waiting))
 			}
 			c.gate.mu.Unlock()
@@ -93,7 +94,7 @@ func TestOneSourceCannotLockOthersOut(t *testing.T) {
 		flood(6 * time.Second)
 		c.gate.mu.Lock()
 		defer c.gate.mu.Unlock()
-		if c.gate.load[client.source] != 1 {
+		if !c.gate.load.Has(client) {
 			t.Error("the client lost its instance")
 		}
 	})
@@ -109,16 +110,6 @@ func TestClientsAreLimitedInNumberOnly(t *testing.T) {
 			t.Errorf("%d instances, want %d", c.running.Load(), maxInstances)
 		}
 	})
-}
-
-func TestSourceOf(t *testing.T) {
-	for address, want := range map[string]string{
-		"192.0.2.1:1": "192.0.2.1/32", "[::ffff:192.0.2.1]:1": "192.0.2.1/32", "[2001:db8::1%eth0]:1": "2001:db8::/64",
-	} {
-		if got := sourceOf(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address))); got.String() != want {
-			t.Errorf("%s is from %v, want %s", address, got, want)
-		}
-	}
 }
 
 // An answerer sends each batch back.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
@@ -51,7 +52,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 	c := newConn(context.Background(), l.abrupt)
 	c.socket = stream.NewSocket(socket) // which keeps the kernel's queue short
-	c.ticket = l.gate.enqueue(sourceOf(socket.RemoteAddr()), func() { c.abort(errCrowded) })
+	c.ticket = l.gate.enqueue(fair.FromRemote(socket.RemoteAddr()), func() { c.abort(errCrowded) })
 	go (&guest{role: l.role, conn: c}).run(nil)
 	return c, nil
 }

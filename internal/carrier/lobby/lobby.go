@@ -4,27 +4,37 @@ package lobby
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/transport"
 )
 
 const (
-	// Capacity is how many connections may wait. One more evicts the oldest,
-	// so idle strangers cannot lock clients out.
+	// Capacity is how many connections may wait. One more evicts the one that
+	// [fair.Queue.Payer] names, so strangers cannot lock clients out.
 	Capacity = 512
 	// Timeout is how long one may wait, whatever it sends. It is what nginx
 	// allows for a request, so it sets no listener apart.
 	Timeout = 60 * time.Second
 )
 
+// How far a connection has come. A client stays in each stage for a round trip
+// or so, and has to outlast only the strangers in that one.
+const (
+	silent fair.Stage = iota
+	speaking
+	invited
+)
+
 // A Lobby is a set of connections. The zero value is empty and open.
 type Lobby struct {
 	mu      sync.Mutex
 	guests  map[*Guest]struct{}
-	waiting []*Guest // oldest first
+	waiting fair.Queue[*Guest]
 	closed  bool
 	serving sync.WaitGroup
 }
@@ -34,12 +44,13 @@ type Guest struct {
 	lobby    *Lobby
 	hangUp   func()
 	deadline *time.Timer
+	source   fair.Source // under the lobby's lock
 }
 
 // Enter adds a connection. The lobby ends it with hangUp, which may be called
 // more than once, and before Enter returns.
-func (l *Lobby) Enter(hangUp func()) *Guest {
-	g := &Guest{lobby: l, hangUp: hangUp}
+func (l *Lobby) Enter(source fair.Source, hangUp func()) *Guest {
+	g := &Guest{lobby: l, hangUp: hangUp, source: source}
 	var evicted *Guest
 	l.mu.Lock()
 	g.deadline = time.AfterFunc(Timeout, g.evict)
@@ -47,11 +58,11 @@ func (l *Lobby) Enter(hangUp func()) *Guest {
 		l.guests = map[*Guest]struct{}{}
 	}
 	l.guests[g] = struct{}{}
-	l.waiting = append(l.waiting, g)
+	l.waiting.Add(g, silent, source)
 	if l.closed {
 		evicted = g
-	} else if len(l.waiting) > Capacity {
-		evicted = l.waiting[0]
+	} else if l.waiting.Len() > Capacity {
+		evicted = l.waiting.Payer()
 	}
 	l.mu.Unlock()
 	if evicted != nil {
@@ -60,17 +71,15 @@ func (l *Lobby) Enter(hangUp func()) *Guest {
 	return g
 }
 
-// EvictOldest ends the connection that has waited longest, if any waits.
-func (l *Lobby) EvictOldest() bool {
+// MakeRoom ends a connection that waits, and reports whether there was one.
+func (l *Lobby) MakeRoom() bool {
 	l.mu.Lock()
-	if len(l.waiting) == 0 {
-		l.mu.Unlock()
-		return false
-	}
-	oldest := l.waiting[0]
+	payer := l.waiting.Payer()
 	l.mu.Unlock()
-	oldest.evict()
-	return true
+	if payer != nil {
+		payer.evict()
+	}
+	return payer != nil
 }
 
 // Close ends every connection, and any that enters later.
@@ -87,6 +96,32 @@ func (l *Lobby) Close() {
 // Wait returns when every [Guest.Serve] has. Call it after Close.
 func (l *Lobby) Wait() { l.serving.Wait() }
 
+// Spoke notes that the connection's first bytes have come.
+func (g *Guest) Spoke() { g.advance(speaking, nil) }
+
+// Invite notes that the connection has asked for a tunnel, with the right path
+// and token. Proxies may have named whom they pass on, the nearest first.
+func (g *Guest) Invite(forwardedFor []netip.Addr) { g.advance(invited, forwardedFor) }
+
+func (g *Guest) advance(stage fair.Stage, forwardedFor []netip.Addr) {
+	l := g.lobby
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, addr := range forwardedFor {
+		g.source = g.source.Behind(addr)
+	}
+	if l.waiting.Has(g) {
+		l.waiting.Add(g, stage, g.source)
+	}
+}
+
+// Source returns where the connection comes from.
+func (g *Guest) Source() fair.Source {
+	g.lobby.mu.Lock()
+	defer g.lobby.mu.Unlock()
+	return g.source
+}
+
 // Leave forgets a connection that has ended. It may be called again.
 func (g *Guest) Leave() {
 	g.lobby.mu.Lock()
@@ -97,9 +132,7 @@ func (g *Guest) Leave() {
 
 func (g *Guest) stopWaiting() {
 	g.deadline.Stop()
-	if i := slices.Index(g.lobby.waiting, g); i >= 0 {
-		g.lobby.waiting = slices.Delete(g.lobby.waiting, i, i+1)
-	}
+	g.lobby.waiting.Remove(g)
 }
 
 func (g *Guest) evict() {

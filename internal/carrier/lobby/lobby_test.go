@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -55,9 +56,11 @@ func (c *caller) ended() bool {
 	}
 }
 
+func from(address string) fair.Source { return fair.From(netip.MustParseAddr(address)) }
+
 func enter(l *Lobby) *caller {
 	c := &caller{batches: make(chan [][]byte), gone: make(chan struct{})}
-	go l.Enter(func() { c.Close() }).Serve(c, func(_ transport.Flow, first [][]byte) transport.Receiver {
+	go l.Enter(from("192.0.2.1"), func() { c.Close() }).Serve(c, func(_ transport.Flow, first [][]byte) transport.Receiver {
 		if string(first[0]) != "hello" {
 			return nil
 		}
@@ -114,4 +117,42 @@ func TestOldestStrangerIsEvicted(t *testing.T) {
 			t.Error("an accepted client was evicted")
 		}
 	})
+}
+
+// A flood of 1,000 connections a second turns the lobby over in half a second.
+// The client takes longer than that over each stage that the flood is not in.
+func TestAFarClientOutlastsAFlood(t *testing.T) {
+	const home, proxy = "192.0.2.1", "127.0.0.1"
+	behind := func(address string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(address)} }
+	for name, c := range map[string]struct {
+		client, flood string
+		act           func(*Guest)
+		speaking      int // milliseconds
+		invited       int
+	}{
+		"idle, from elsewhere":     {home, "192.0.2.2", func(*Guest) {}, 2000, 2000},
+		"speaking, from elsewhere": {home, "192.0.2.2", (*Guest).Spoke, 2000, 2000},
+		"idle, from the same NAT":  {home, home, func(*Guest) {}, 2000, 2000},
+		"visitors through a proxy": {proxy, proxy, (*Guest).Spoke, 300, 2000},
+		"invited, through a proxy": {proxy, proxy, func(g *Guest) { g.Invite(behind("192.0.2.2")) }, 2000, 2000},
+	} {
+		var l Lobby
+		flood := func(milliseconds int) {
+			for range milliseconds {
+				c.act(l.Enter(from(c.flood), func() {}))
+			}
+		}
+		flood(1000)
+		evicted := false
+		client := l.Enter(from(c.client), func() { evicted = true })
+		flood(10)
+		client.Spoke()
+		flood(c.speaking)
+		client.Invite(behind(home))
+		flood(c.invited)
+		if evicted || l.waiting.Len() != Capacity {
+			t.Errorf("%s: evicted is %v, and %d wait", name, evicted, l.waiting.Len())
+		}
+		l.Close()
+	}
 }

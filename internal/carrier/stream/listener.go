@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/host/descriptors"
 	"github.com/wgmux/wgmux/transport"
@@ -51,7 +52,7 @@ func (p *Port) Accept() (net.Conn, error) {
 		if err == nil {
 			if err = checkDescriptor(conn); err == nil {
 				s := NewSocket(conn)
-				s.guest = p.lobby.Enter(func() { conn.Close() })
+				s.guest = p.lobby.Enter(fair.FromRemote(conn.RemoteAddr()), func() { conn.Close() })
 				return s, nil
 			}
 			conn.Close()
@@ -64,7 +65,7 @@ func (p *Port) Accept() (net.Conn, error) {
 		freed := 0
 		if descriptors.Exhausted(err) {
 			message = descriptors.Advice
-			for freed < evictAtOnce && p.lobby.EvictOldest() {
+			for freed < evictAtOnce && p.lobby.MakeRoom() {
 				freed++
 			}
 		}
@@ -107,6 +108,12 @@ func (p *Port) Shutdown() {
 	p.Close()
 	p.lobby.Wait()
 }
+
+// Invite is [lobby.Guest.Invite], for a socket from a [Port].
+func (s *Socket) Invite(forwardedFor []netip.Addr) { s.guest.Invite(forwardedFor) }
+
+// Source tells a relay more than RemoteAddr can. The socket must be from a [Port].
+func (c *Conn) Source() fair.Source { return c.socket.guest.Source() }
 
 // Serve runs a [Conn] on a socket from a [Port], until it ends.
 func (s *Socket) Serve(top io.ReadWriteCloser, accept transport.Acceptor) {

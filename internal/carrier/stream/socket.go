@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
@@ -23,6 +24,7 @@ const (
 type Socket struct {
 	net.Conn
 	guest    *lobby.Guest     // at a listener
+	heard    atomic.Bool      // something has been read
 	writeNow func([]byte) int // writes what fits without waiting; may be nil
 
 	mu         sync.Mutex
@@ -43,6 +45,15 @@ func NewSocket(conn net.Conn) *Socket {
 		s.writeNow = tune(tcp)
 	}
 	return s
+}
+
+func (s *Socket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 && s.guest != nil && !s.heard.Load() {
+		s.heard.Store(true)
+		s.guest.Spoke()
+	}
+	return n, err
 }
 
 func (s *Socket) Write(p []byte) (int, error) {

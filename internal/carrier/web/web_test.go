@@ -103,3 +103,18 @@ func TestAsksUpgrade(t *testing.T) {
 		}
 	}
 }
+
+func TestForwardedFor(t *testing.T) {
+	for header, want := range map[string]string{
+		"":                                "[]",
+		"192.0.2.1":                       "[192.0.2.1]",
+		"10.0.0.1, 2001:db8::1,192.0.2.1": "[192.0.2.1 2001:db8::1]",
+		"10.0.0.1\n192.0.2.1":             "[192.0.2.1 10.0.0.1]",
+		"10.0.0.1, unknown, 192.0.2.1":    "[192.0.2.1]",
+	} {
+		r := &http.Request{Header: http.Header{"X-Forwarded-For": strings.Split(header, "\n")}}
+		if got := fmt.Sprint(ForwardedFor(r)); got != want {
+			t.Errorf("%q: got %s, want %s", header, got, want)
+		}
+	}
+}

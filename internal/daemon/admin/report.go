@@ -113,6 +113,7 @@ func (s *RelayDetails) Counters() []Counter {
 		{"junk", s.Junk, "packets that were not plausible"},
 		{"replayed", s.Replayed, "control messages that had been seen before"},
 		{"refused", s.Refused, "packets of newcomers that found no room or no socket"},
+		{"displaced", s.Displaced, "sockets taken from a peer or source that held too many"},
 		{"no_descriptor", s.NoDescriptor, "sockets not opened for lack of descriptors"},
 	}
 }
