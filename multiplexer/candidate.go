@@ -26,18 +26,18 @@ type candidate struct {
 	lookup    progress
 	lookedUp  time.Time
 
-	err     error // why the last try failed
-	silent  bool  // tried in the last race, and did not answer
-	strikes int   // paths in a row that died young
+	err           error // why the last try failed
+	silent        bool  // tried in the last race, and did not answer
+	earlyFailures int   // paths in a row that died young
+	setbacks      int   // early failures and failed upgrades
 
-	setbacks   int // strikes and failed auditions
-	auditionAt time.Time
+	upgradeAt time.Time // when it may next be tested for a move by choice
 
-	recruits  int // tries since it was last in the bond
-	recruitAt time.Time
+	bondTries int // since it was last in the bond
+	bondAt    time.Time
 }
 
-// A progress is the state of work that the Multiplexer does for the machine.
+// A progress is the state of work that the Multiplexer does for the selector.
 type progress uint8
 
 const (
@@ -86,51 +86,13 @@ func compareEndpoints(a, b firewall.Endpoint) int {
 	return cmp.Or(a.Addr.Compare(b.Addr), cmp.Compare(a.Protocol, b.Protocol))
 }
 
-// setCandidates keeps the record and the paths of those that stay.
-func (m *machine) setCandidates(next []*candidate) {
-	for i, c := range next {
-		for _, old := range m.candidates {
-			if old.Name == c.Name && old.Address == c.Address && old.Protocol == c.Protocol && old.Device == c.Device {
-				old.Candidate, next[i] = c.Candidate, old
-			}
-		}
-	}
-	before := m.candidates
-	m.candidates = next
-	m.dropPaths(func(p *path) bool { return !slices.Contains(next, p.candidate) })
-	if r := m.race; r != nil {
-		r.order = m.rank()
-		r.queue = slices.DeleteFunc(r.queue, func(t turn) bool { return !slices.Contains(next, t.candidate) })
-		for _, c := range next {
-			if !slices.Contains(before, c) {
-				m.refresh(c)
-				r.enqueue(c, c.endpoints)
-			}
-		}
-	}
-	m.scheduleAuditions()
-	m.changed = true
+// sameRemote reports whether c's paths and record hold for other too.
+func (c *candidate) sameRemote(other *candidate) bool {
+	sameSocket := c.Address == other.Address && c.Protocol == other.Protocol && c.Device == other.Device
+	return c.Name == other.Name && sameSocket
 }
 
-// refresh asks for c's name to be looked up.
-func (m *machine) refresh(c *candidate) {
-	if c.host != "" && c.lookup == unwanted && !m.within(c.lookedUp, lookupInterval) {
-		c.lookup, m.changed = wanted, true
-	}
-}
-
-// resolved takes the result of a look-up. New addresses get the next turns.
-func (m *machine) resolved(c *candidate, addrs []netip.Addr, err error) {
-	c.lookup, c.lookedUp = unwanted, m.now
-	if err != nil {
-		c.err = err
-		return
-	}
-	known := c.endpoints
-	c.setAddrs(addrs)
-	m.changed = true
-	if r := m.race; r != nil && slices.Contains(m.candidates, c) {
-		fresh := slices.DeleteFunc(slices.Clone(c.endpoints), func(e firewall.Endpoint) bool { return slices.Contains(known, e) })
-		r.enqueue(c, fresh)
-	}
+// endpointFor returns one of c's endpoints, and another for the next attempt.
+func (c *candidate) endpointFor(attempt int) firewall.Endpoint {
+	return c.endpoints[attempt%len(c.endpoints)]
 }

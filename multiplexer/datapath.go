@@ -8,35 +8,35 @@ import (
 	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
-// sampleInterval is how long data skips the machine once that has seen a batch.
-// So a packet costs no lock and no clock, the machine knows of traffic to
+// sampleInterval is how long data skips the selector once that has seen a batch.
+// So a packet costs no lock and no clock, the selector knows of traffic to
 // within this time, and an idle tunnel needs no ticker.
 const sampleInterval = 25 * time.Millisecond
 
 // Send sends a batch from WireGuard. It fails only after Close.
 func (m *Multiplexer) Send(packets [][]byte) error {
 	if p := m.fastOut.Load(); p != nil && wire.AllData(packets, p.outIndex.Load()) && fit(packets, p.maxPacket) {
-		if p.enlisted() {
-			m.machine.bond.Send(packets)
+		if p.isMember() {
+			m.selector.bonding.bond.Send(packets)
 		} else if err := p.link.Send(packets); err != nil {
 			m.fail(p, err)
 		}
 		return nil
 	}
-	if !m.enter() {
-		return net.ErrClosed
+	if err := m.lock(); err != nil {
+		return err
 	}
-	defer m.leave()
-	s := &m.machine
+	defer m.stepAndUnlock()
+	s := &m.selector
 	s.outbound(packets)
 	if p := s.current; p != nil && s.handshake.initiation == nil {
-		p.outIndex.Store(s.traffic.outIndex)
+		p.outIndex.Store(s.health.outIndex)
 		m.fastOut.Store(p)
 		m.sampleLater()
 	} else {
 		m.fastOut.Store(nil) // the next data may be what accepts a response
 	}
-	m.fastIn.Store(nil) // the machine must see that this was answered
+	m.fastIn.Store(nil) // the selector must see that this was answered
 	return nil
 }
 
@@ -72,10 +72,11 @@ func (m *Multiplexer) read(p *path) {
 	}
 	m.fail(p, p.link.Receive(func(packets [][]byte) {
 		// A report says that nothing lower will follow, so it must not overtake data.
-		for i := 1; p.enlisted() && i < len(packets); i++ {
+		for i := 1; p.isMember() && i < len(packets); i++ {
 			if wire.Classify(packets[i]) == wire.Control {
 				m.take(p, packets[:i])
-				packets, i = packets[i:], 0
+				packets = packets[i:]
+				i = 0
 			}
 		}
 		m.take(p, packets)
@@ -83,7 +84,9 @@ func (m *Multiplexer) read(p *path) {
 }
 
 func (m *Multiplexer) take(p *path, packets [][]byte) {
-	if fast := m.fastIn.Load(); fast == nil || fast != p && !p.enlisted() || !wire.AllData(packets, p.inIndex.Load()) {
+	fast := m.fastIn.Load()
+	open := fast == p || (fast != nil && p.isMember())
+	if !open || !wire.AllData(packets, p.inIndex.Load()) {
 		packets = m.inspect(p, packets)
 	}
 	if member := p.member.Load(); member != nil {
@@ -110,28 +113,21 @@ func (m *Multiplexer) handHandshake(packet []byte) bool {
 }
 
 func (m *Multiplexer) inspect(p *path, packets [][]byte) [][]byte {
-	if !m.enter() {
+	if err := m.lock(); err != nil {
 		return nil
 	}
-	defer m.leave()
-	packets, alive := m.machine.inbound(p, packets)
-	if alive && (p == m.machine.current || p.enlisted()) {
+	defer m.stepAndUnlock()
+	packets, alive := m.selector.inbound(p, packets)
+	if alive && (p == m.selector.current || p.isMember()) {
 		m.fastIn.Store(p)
 		m.sampleLater()
 	}
 	return packets
 }
 
-func (m *Multiplexer) fail(p *path, err error) {
-	if m.enter() {
-		defer m.leave()
-		m.machine.failed(p, err)
-	}
-}
-
 func (m *Multiplexer) sampleLater() {
 	if m.sampleAt.IsZero() {
-		m.sampleAt = m.machine.now.Add(sampleInterval)
+		m.sampleAt = m.selector.now.Add(sampleInterval)
 	}
 }
 

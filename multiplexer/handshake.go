@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/session/when"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
@@ -14,24 +15,26 @@ const (
 	// maxReplies bounds the responses and cookie replies that one candidate
 	// brings for one initiation, and the initiations that a tried path brings.
 	maxReplies = 4
+	// retriesToStall is how often a handshake may fail on a path whose probes are answered.
+	retriesToStall = 2
 )
 
-// A handshake follows the newest initiation, the only one that WireGuard will
-// take a response to.
+// A handshake tells which response WireGuard accepted. It follows the newest
+// initiation, the only one that WireGuard will take a response to.
 type handshake struct {
+	clientMAC wire.MAC1
+	serverMAC *wire.MAC1 // nil if the key is unknown
+	warned    bool       // of an initiation for another key
+
 	initiation []byte    // nil unless one is unanswered
 	sent       time.Time // likewise
 	retries    int       // unanswered initiations before this one
-	raced      bool      // it did not take the current path first
+	raced      bool      // it did not take the path in use first
+	sentOn     []*path
 	replies    []reply
 
-	// The server's newest initiation, whose answer must take the same path.
-	prompt      *path
-	promptIndex uint32
-	prompted    time.Time
-
-	indices wire.Indices // at which WireGuard now receives; empty if unknown
-	warned  bool
+	serverInitiation serverInitiation
+	indices          wire.Indices // at which WireGuard now receives; empty if unknown
 }
 
 type reply struct {
@@ -39,89 +42,77 @@ type reply struct {
 	packet []byte
 }
 
-// initiate takes an initiation from WireGuard.
-func (m *machine) initiate(initiation []byte) {
-	h := &m.handshake
-	if m.serverMAC != nil && !m.serverMAC.Valid(initiation) {
-		if !h.warned {
-			h.warned = true
-			m.log.Warn("WireGuard's handshake is not addressed to the server key; check that key")
-		}
-		if m.current != nil {
-			return
-		}
-	}
+// A serverInitiation is the server's newest, whose answer must take the same path.
+type serverInitiation struct {
+	path    *path
+	index   uint32
+	arrived time.Time
+}
+
+func (h *handshake) isForServer(initiation []byte) bool {
+	return h.serverMAC == nil || h.serverMAC.Valid(initiation)
+}
+
+// begin follows a new initiation, in place of any that is unanswered.
+func (h *handshake) begin(initiation []byte, raced bool, now time.Time) {
 	retries := 0
 	if h.initiation != nil {
 		retries = h.retries + 1
-		m.changeOrder()
 	}
-	m.settleHandshake()
-	h.initiation, h.sent, h.retries = bytes.Clone(initiation), m.now, retries
+	h.settle()
+	h.initiation = bytes.Clone(initiation)
+	h.sent = now
+	h.retries = retries
+	h.raced = raced
+}
 
-	// A path that may have gone deaf must not use the initiation up.
-	p := m.current
-	if h.raced = p == nil || m.race != nil && (m.doubt || !p.control && !m.within(m.traffic.heard, twoWayLimit)); !h.raced {
-		m.greet(p)
-	}
-	if r := m.race; r != nil {
-		if m.startRound(); !h.raced && !p.control {
-			r.lastTurn, r.gap = m.now, headStart // the current path leads
-		}
+// settle forgets the initiation.
+func (h *handshake) settle() {
+	h.initiation = nil
+	h.sent = time.Time{}
+	h.retries = 0
+	h.sentOn = nil
+	h.replies = nil
+}
+
+func (h *handshake) nextExpiry() decision {
+	return decision{action: forgetInitiation, at: when.After(h.sent, initiationLife)}
+}
+
+func (h *handshake) wasSentOn(p *path) bool { return slices.Contains(h.sentOn, p) }
+
+func (h *handshake) noteSentOn(p *path) {
+	if !h.wasSentOn(p) {
+		h.sentOn = append(h.sentOn, p)
 	}
 }
 
-// changeOrder sends the first path that took the last initiation to the back,
-// since it may have swallowed it.
-func (m *machine) changeOrder() {
-	if m.race == nil {
-		return
-	}
-	if r := m.race; !r.served && len(r.queue) > 0 {
-		r.lead(slices.Index(r.order, r.queue[0].candidate)) // or a long race would never reach it
-		return
-	}
-	m.race.served = false
-	for _, c := range m.race.order {
-		for _, p := range m.paths {
-			if p.candidate == c && p.greeted {
-				if m.race.leader = !p.control; m.handshake.raced {
-					m.race.demote(c)
-				}
-				return
-			}
-		}
-	}
-}
-
-func (m *machine) settleHandshake() {
-	h := &m.handshake
-	h.initiation, h.sent, h.retries, h.replies = nil, time.Time{}, 0, nil
-	for _, p := range m.paths {
-		p.greeted = false
-	}
-}
-
-// stalled reports whether an unanswered initiation calls for a race.
-func (m *machine) stalled() bool {
-	switch h := &m.handshake; {
+// stalledAt returns when an unanswered initiation calls for a race.
+func (h *handshake) stalledAt(current *path, heard time.Time) time.Time {
+	switch {
 	case h.initiation == nil:
-		return false
-	case m.current != nil && m.current.control:
-		return h.retries >= 2 // probes watch the path, so this is about the server
+		return when.Never()
+	case current != nil && current.control: // probes watch the path, so this is about the server
+		return when.If(h.retries >= retriesToStall, when.AtOnce())
+	case h.retries > 0:
+		return when.AtOnce()
 	default:
-		return h.retries >= 1 || m.traffic.heard.Before(h.sent) && m.after(h.sent, twoWayLimit)
+		return when.If(heard.Before(h.sent), h.sent.Add(twoWayLimit))
 	}
+}
+
+// hasKeys reports whether WireGuard, which last sent data then, has a session that works.
+func (h *handshake) hasKeys(lastData time.Time) bool {
+	return h.initiation == nil || (h.retries < retriesToStall && lastData.After(h.sent))
 }
 
 // takeReply reports whether a response or cookie reply should go to WireGuard.
 // It does not pause the race, for mac1 proves only knowledge of a public key.
-func (m *machine) takeReply(p *path, kind wire.Kind, packet []byte) bool {
-	h := &m.handshake
-	if h.initiation == nil || !p.greeted || wire.Receiver(packet) != wire.Sender(h.initiation) {
+func (h *handshake) takeReply(p *path, kind wire.Kind, packet []byte) bool {
+	if !h.wasSentOn(p) || wire.Receiver(packet) != wire.Sender(h.initiation) {
 		return false
 	}
-	if kind == wire.Response && !m.clientMAC.Valid(packet) {
+	if kind == wire.Response && !h.clientMAC.Valid(packet) {
 		return false
 	}
 	count := 0
@@ -137,79 +128,38 @@ func (m *machine) takeReply(p *path, kind wire.Kind, packet []byte) bool {
 		return false
 	}
 	h.replies = append(h.replies, reply{p, bytes.Clone(packet)})
-	if kind == wire.Cookie {
-		p.precious = true // a cookie holds for one source port
-	}
 	return true
 }
 
-// checkAccepted commits if data for the given index shows that WireGuard has
-// accepted a response.
-func (m *machine) checkAccepted(index uint32) {
-	h := &m.handshake
-	var claims []reply
+// responsesFrom returns those that named this index as the server's. Data for
+// it shows that WireGuard has accepted one of them.
+func (h *handshake) responsesFrom(index uint32) (responses []reply) {
 	for _, r := range h.replies {
 		if wire.Kind(r.packet[0]) == wire.Response && wire.Sender(r.packet) == index {
-			claims = append(claims, r)
+			responses = append(responses, r)
 		}
 	}
-	if claims == nil {
-		return
-	}
-	stalled := m.stalled()
-	h.indices.Add(wire.Sender(h.initiation))
-	m.settleHandshake()
-
-	first := claims[0]
-	if slices.ContainsFunc(claims, func(r reply) bool { return !bytes.Equal(r.packet, first.packet) }) {
-		m.log.Warn("different responses claim one index, so one is forged; trusting neither")
-		if m.race != nil {
-			m.race.demote(first.path.candidate)
-			m.startRound()
-		}
-		return
-	}
-	claims = slices.DeleteFunc(claims, func(r reply) bool { return r.path.dropped })
-	switch current := m.current; {
-	case len(claims) == 0:
-	case slices.ContainsFunc(claims, func(r reply) bool { return r.path == current }):
-		if m.race != nil {
-			m.commit(current)
-		}
-		m.traffic.answered() // a response stands in for the server's keepalive
-	case current != nil && current.control && claims[0].path.control && !stalled:
-		// One lost response is no reason to move; the probes decide.
-	default:
-		m.doubt = current != nil
-		m.commit(claims[0].path)
-	}
+	return responses
 }
 
-// takePrompt reports whether the server's own initiation should go to WireGuard.
-func (m *machine) takePrompt(p *path, initiation []byte) bool {
-	if !m.clientMAC.Valid(initiation) || p != m.current && p.prompts >= maxReplies {
-		return false
-	}
-	h := &m.handshake
-	retried := p == h.prompt && wire.Sender(initiation) != h.promptIndex && m.within(h.prompted, retryWindow)
-	if retried && p == m.current {
-		m.traffic.unheard = m.now // our response did not arrive
-	}
-	p.prompts++
-	h.prompt, h.promptIndex, h.prompted = p, wire.Sender(initiation), m.now
-	return true
+// complete ends the handshake with keys that WireGuard receives at this index.
+func (h *handshake) complete(index uint32) {
+	h.indices.Add(index)
+	h.settle()
 }
 
-// answerPrompt sends WireGuard's response or cookie reply.
-func (m *machine) answerPrompt(kind wire.Kind, packet []byte) {
-	h, p := &m.handshake, m.current
-	if h.prompt != nil && !h.prompt.dropped && wire.Receiver(packet) == h.promptIndex {
-		p = h.prompt
-		p.carried = true
+// takeServerInitiation reports whether this is the server's retry of one that p brought.
+func (h *handshake) takeServerInitiation(p *path, initiation []byte, now time.Time) (retried bool) {
+	last := h.serverInitiation
+	h.serverInitiation = serverInitiation{p, wire.Sender(initiation), now}
+	return p == last.path && wire.Sender(initiation) != last.index && when.Within(last.arrived, retryWindow, now)
+}
+
+// answerPath returns the path that brought what WireGuard's packet answers, or nil.
+func (h *handshake) answerPath(packet []byte) *path {
+	last := h.serverInitiation
+	if last.path == nil || last.path.dropped || wire.Receiver(packet) != last.index {
+		return nil
 	}
-	if kind == wire.Response {
-		h.indices.Add(wire.Sender(packet))
-		m.settleHandshake() // the server's handshake has replaced ours
-	}
-	m.send(p, packet)
+	return last.path
 }

@@ -64,22 +64,23 @@ func (m *Multiplexer) endpointsOf(ctx context.Context, spec transport.Candidate)
 }
 
 func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewall.Endpoint, yield func(*SidePath, error) bool) bool {
-	if !m.enter() {
-		return yield(nil, net.ErrClosed)
+	if err := m.lock(); err != nil {
+		return yield(nil, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer context.AfterFunc(m.ctx, cancel)()
-	m.machine.pathIDs++
+	session := &m.selector.session
 	p := &SidePath{
-		mux: m, id: m.machine.pathIDs, control: m.machine.box != nil && !c.NoControl,
+		mux: m, id: session.newPathID(), control: session.reaches(c),
 		ctx: ctx, waiting: map[uint64]chan struct{}{},
 	}
-	opened, closed := make(chan error, 1), make(chan struct{})
+	opened := make(chan error, 1)
+	closed := make(chan struct{})
 	m.workers.Go(func() { // so that Close leaves no socket, and no hole in the firewall
 		defer close(closed)
 		p.hold(c, to, opened)
 	})
-	m.leave()
+	m.stepAndUnlock()
 	defer func() {
 		cancel()
 		<-closed
@@ -93,21 +94,22 @@ func (m *Multiplexer) try(ctx context.Context, c transport.Candidate, to firewal
 // hold keeps the path, and its place in the firewall, until p.ctx ends.
 func (p *SidePath) hold(c transport.Candidate, to firewall.Endpoint, opened chan<- error) {
 	m := p.mux
-	allow := m.walls.Hook()
+	allow := m.firewall.Hook()
 	if err := allow([]firewall.Endpoint{to}); err != nil {
 		opened <- fmt.Errorf("firewall: %w", err)
 		return
 	}
 	defer func() {
 		if err := allow(nil); err != nil {
-			m.machine.log.Error("the firewall hook failed after a side path", "error", err)
+			m.selector.log.Error("the firewall hook failed after a side path", "error", err)
 		}
 	}()
 	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
 	defer cancel()
 	link, err := c.Dial(ctx, m.dialer(c, to.Addr))
 	p.ObfuscatedTransport = link
-	if opened <- err; err == nil {
+	opened <- err
+	if err == nil {
 		<-p.ctx.Done()
 		link.Close()
 	}
@@ -116,7 +118,8 @@ func (p *SidePath) hold(c transport.Candidate, to firewall.Endpoint, opened chan
 // Receive delivers all but control messages. Probe needs it to be running.
 func (p *SidePath) Receive(deliver func(packets [][]byte)) error {
 	return p.ObfuscatedTransport.Receive(func(packets [][]byte) {
-		if packets = slices.DeleteFunc(packets, p.takeControl); len(packets) > 0 {
+		packets = slices.DeleteFunc(packets, p.takeControl)
+		if len(packets) > 0 {
 			deliver(packets)
 		}
 	})
@@ -126,8 +129,7 @@ func (p *SidePath) takeControl(packet []byte) bool {
 	if wire.Classify(packet) != wire.Control {
 		return false
 	}
-	s := &p.mux.machine // its box and session never change
-	if ack, ok := s.box.Open(packet); ok && ack.Kind == control.Ack && ack.Session == s.join.Session && ack.Path == p.id {
+	if ack, ok := p.mux.selector.session.open(packet, p.id); ok && ack.Kind == control.Ack {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if acked := p.waiting[ack.Acked]; acked != nil {
@@ -148,14 +150,12 @@ func (p *SidePath) Probe(ctx context.Context, size int) error {
 	if !p.control {
 		return errors.ErrUnsupported
 	}
-	if !m.enter() {
-		return net.ErrClosed
+	if err := m.lock(); err != nil {
+		return err
 	}
 	// It echoes no challenge, so the session's downlink stays where it is.
-	m.machine.join.Seq++
-	join := m.machine.join
-	m.leave()
-	join.Path = p.id
+	join := m.selector.session.newJoin(p.id)
+	m.stepAndUnlock()
 
 	acked := make(chan struct{})
 	p.mu.Lock()
@@ -166,7 +166,7 @@ func (p *SidePath) Probe(ctx context.Context, size int) error {
 		defer p.mu.Unlock()
 		delete(p.waiting, join.Seq)
 	}()
-	if err := p.Send([][]byte{m.machine.box.Seal(join, size)}); err != nil {
+	if err := p.Send([][]byte{m.selector.session.box.Seal(join, size)}); err != nil {
 		return err
 	}
 	select {

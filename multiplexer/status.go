@@ -1,13 +1,9 @@
 package multiplexer
 
 import (
-	"cmp"
-	"errors"
-	"net"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
-	"github.com/wgmux/wgmux/transport"
 )
 
 // A State is what a multiplexer or one of its candidates is doing.
@@ -62,85 +58,8 @@ type BondStatus struct {
 func (m *Multiplexer) Status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.machine.status()
+	return m.selector.status()
 }
 
 // Dropped returns [Status.Dropped], as a [transport.DropCounter].
 func (m *Multiplexer) Dropped() uint64 { return m.Status().Dropped }
-
-func (m *machine) status() Status {
-	s := Status{State: Idle, MTU: m.mtu(), Commits: m.moves, Dropped: m.dropped, Oversize: m.oversize}
-	if p := m.current; p != nil {
-		s.Selected, s.Endpoint, s.RoundTrip = p.candidate.Name, p.endpoint, p.rtts[0]
-		if !m.doubt {
-			s.State = Connected
-		}
-	}
-	if m.race != nil {
-		s.State = Racing
-	}
-	for _, p := range m.paths {
-		if counter, ok := p.link.(transport.DropCounter); ok {
-			s.Dropped += counter.Dropped()
-		}
-	}
-	for _, c := range m.candidates {
-		status := CandidateStatus{Name: c.Name, State: m.stateOf(c)}
-		if c.err != nil {
-			status.Error = withoutPorts(c.err)
-		}
-		m.addBondStatus(c, &status)
-		s.Candidates = append(s.Candidates, status)
-	}
-	return s
-}
-
-func (m *machine) addBondStatus(c *candidate, status *CandidateStatus) {
-	if m.bond.Bond != nil && m.current != nil && m.race == nil && c.Priority > m.current.candidate.Priority {
-		status.State = Standby
-	}
-	for _, p := range m.paths {
-		member := p.member.Load()
-		if p.candidate != c || member == nil {
-			continue
-		}
-		s := member.Status()
-		status.Bonded = &BondStatus{cmp.Or(s.RoundTrip, p.rtts[0]), 8 * s.SendRate, 8 * s.ReceiveRate, s.SendLoss, s.ReceiveLoss}
-		switch {
-		case p.misses >= lostToDoubt && s.Silence > grace:
-			status.State = Silent
-		case s.LeftOut:
-			status.State = LeftOut
-		default:
-			status.State = Connected
-		}
-	}
-}
-
-func (m *machine) stateOf(c *candidate) State {
-	trying := c.lookup != unwanted
-	for _, p := range m.paths {
-		trying = trying || p.candidate == c && (m.race != nil || m.bond.Bond != nil || m.audition != nil && m.audition.path == p)
-	}
-	switch {
-	case m.current != nil && m.current.candidate == c && !m.doubt:
-		return Connected
-	case c.err != nil:
-		return Failed
-	case trying:
-		return Racing
-	case c.strikes > 0:
-		return Cut
-	case c.silent:
-		return Silent
-	}
-	return Idle
-}
-
-// withoutPorts leaves out the source port, which differs at every try.
-func withoutPorts(err error) string {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil && op.Error() == err.Error() {
-		return op.Err.Error()
-	}
-	return err.Error()
-}

@@ -1,0 +1,134 @@
+// Package probe measures one path from the client's end, by the joins sent on it
+// and the relay's acknowledgements. It does no I/O and reads no clock.
+package probe
+
+import (
+	"time"
+
+	"github.com/wgmux/wgmux/internal/session/when"
+)
+
+const (
+	// MinPace is the least time between two probes on one path.
+	MinPace = 20 * time.Millisecond
+	// MaxPace is the most, while probes go missing and WireGuard is sending.
+	MaxPace = 250 * time.Millisecond
+	// IdleAfter is 20 to 25 s with jitter, below the 30 s of short NAT mappings.
+	IdleAfter = 20 * time.Second
+	// FirstTimeout applies until the round trip is measured.
+	FirstTimeout = 300 * time.Millisecond
+	// MaxLost is the longest run of lost probes that LostAt can be asked about.
+	MaxLost = 6
+
+	minTimeout = 50 * time.Millisecond
+)
+
+// A Log is a path's record of joins and acknowledgements.
+type Log struct {
+	// The ring holds enough joins for a round trip of 600 ms at MinPace.
+	ring     [32]join
+	joins    int
+	lastJoin time.Time
+	stretch  float64 // of the wait after lastJoin, from 1 to 1.25
+
+	misses  int                // joins since the last acknowledgement
+	unacked [MaxLost]time.Time // when the first of those left
+
+	acks      int
+	lastAcked uint64
+	rtts      [2]time.Duration // the newest first
+}
+
+type join struct {
+	seq  uint64
+	sent time.Time
+}
+
+// NoteJoin records a join. Chance is from 0 to 1, and keeps the next off a fixed beat.
+func (l *Log) NoteJoin(seq uint64, now time.Time, chance float64) {
+	l.ring[l.joins%len(l.ring)] = join{seq, now}
+	if l.misses < len(l.unacked) {
+		l.unacked[l.misses] = now
+	}
+	l.joins++
+	l.misses++
+	l.lastJoin = now
+	l.stretch = 1 + chance/4
+}
+
+// IsNews reports whether an acknowledgement of seq is neither a replay nor overtaken.
+func (l *Log) IsNews(seq uint64) bool { return seq > l.lastAcked }
+
+// NoteAck records the acknowledgement of a join.
+func (l *Log) NoteAck(seq uint64, now time.Time) {
+	rtt := 4 * FirstTimeout // so old that the ring has lost it
+	for _, j := range l.ring {
+		if j.seq == seq {
+			rtt = now.Sub(j.sent)
+		}
+	}
+	l.acks++
+	if l.acks <= 2 {
+		l.rtts[0] = rtt // the first may have waited for WireGuard, so the second replaces it
+	}
+	l.rtts = [2]time.Duration{rtt, l.rtts[0]}
+	l.lastAcked = seq
+	l.misses = 0
+}
+
+// Joins returns how many were sent.
+func (l *Log) Joins() int { return l.joins }
+
+// Acks returns how many acknowledgements came.
+func (l *Log) Acks() int { return l.acks }
+
+// Misses returns how many joins were sent since the last acknowledgement.
+func (l *Log) Misses() int { return l.misses }
+
+// LastJoin returns when the newest join left.
+func (l *Log) LastJoin() time.Time { return l.lastJoin }
+
+// RoundTrip returns the newest sample, or zero.
+func (l *Log) RoundTrip() time.Duration { return l.rtts[0] }
+
+// Timeout is how long an acknowledgement may take. Samples are seconds apart,
+// so an average would lag far behind a queue.
+func (l *Log) Timeout() time.Duration {
+	if l.acks == 0 {
+		return FirstTimeout
+	}
+	rtt := max(l.rtts[0], l.rtts[1])
+	return max(rtt+rtt/4+MinPace, minTimeout)
+}
+
+// LostAt returns when n joins in a row will have had their time, and no answer.
+func (l *Log) LostAt(n int) time.Time {
+	return when.If(l.misses >= n, l.unacked[n-1].Add(l.Timeout()))
+}
+
+// UnansweredFor returns when the oldest unanswered join will have waited for d.
+func (l *Log) UnansweredFor(d time.Duration) time.Time {
+	return when.If(l.misses > 0, l.unacked[0].Add(d))
+}
+
+// After returns d past an event, and up to a quarter more.
+func (l *Log) After(event time.Time, d time.Duration) time.Time {
+	return when.After(event, time.Duration(float64(d)*l.stretch))
+}
+
+// AfterJoin is After for the newest join.
+func (l *Log) AfterJoin(d time.Duration) time.Time { return l.After(l.lastJoin, d) }
+
+// RetryAt returns when to repeat a join that has no answer. Repeats come quickly
+// at first, and slow down as the silence lasts; less so while WireGuard sends.
+func (l *Log) RetryAt(sending bool) time.Time {
+	if l.misses <= 1 {
+		return l.AfterJoin(l.Timeout())
+	}
+	limit := IdleAfter
+	if sending {
+		limit = max(MaxPace, l.Timeout()/4)
+	}
+	silence := l.lastJoin.Sub(l.unacked[0])
+	return l.AfterJoin(min(max(MinPace, l.Timeout()/4, silence/10), limit))
+}

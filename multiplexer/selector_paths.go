@@ -1,0 +1,147 @@
+package multiplexer
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/wgmux/wgmux/firewall"
+)
+
+// commit makes p the path in use, and stops the tries.
+func (s *selector) commit(p *path) {
+	if p != s.current {
+		s.announce(p)
+	}
+	s.candidates.noteWinner(p, s.paths.all)
+	p.keepForGood()
+	s.current = p
+	s.health.reset()
+	s.setState(connected)
+	s.upgrade.scheduleAll(s.candidates.all, s.now)
+	if s.bonding.enabled() && !p.isMember() {
+		s.addMember(p)
+	}
+	if p.control && !p.downlink {
+		s.sendJoin(p, anySize) // ahead of the data that it asks the answers to
+	}
+}
+
+func (s *selector) announce(p *path) {
+	s.commits++
+	s.effects.announce = p
+	p.downlink = false
+	if !p.isMember() {
+		p.committed = s.now
+	}
+	s.log.Info("connected", "candidate", p.candidate.Name, "endpoint", p.endpoint)
+}
+
+// failOver commits to p, and holds that against the path that it replaces.
+func (s *selector) failOver(p *path) {
+	if s.current != nil {
+		s.candidates.recordFailure(s.current, s.now)
+	}
+	s.commit(p)
+}
+
+// moveSession fails over while WireGuard's session runs. The newest unanswered
+// packet goes again, so that a stalled flow need not wait for its own retransmission.
+func (s *selector) moveSession(p *path) {
+	held := s.health.held
+	s.failOver(p)
+	if len(held) > 0 {
+		s.send(p, held)
+	}
+}
+
+// newPath has the Multiplexer dial c, from a new source port.
+func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
+	if old := s.paths.surplusTry(c, to, s.view()); old != nil {
+		s.drop(old)
+	}
+	p := newPath(s.session.newPathID(), c, to, s.pathMTU, s.now)
+	p.control = s.session.reaches(c.Candidate)
+	s.paths.add(p)
+	s.effects.pending = true
+	return p
+}
+
+// opened takes the news that p's dial has succeeded.
+func (s *selector) opened(p *path) {
+	if !p.dropped {
+		p.noteOpened(s.now)
+		s.sendOpening(p)
+	}
+}
+
+// failed takes the news that p could not be opened, or has broken.
+func (s *selector) failed(p *path, err error) {
+	if p.dropped {
+		return
+	}
+	p.candidate.err = err
+	if p == s.current {
+		s.log.Warn("path broke", "candidate", p.candidate.Name, "error", err)
+		s.candidates.recordFailure(p, s.now)
+		s.candidates.broken = p.candidate
+	} else {
+		s.log.Debug("try failed", "candidate", p.candidate.Name, "error", err)
+	}
+	s.drop(p)
+	if s.race != nil {
+		s.race.skipGap()
+	}
+}
+
+func (s *selector) drop(p *path) {
+	s.paths.remove(p)
+	s.effects.close = append(s.effects.close, p)
+	s.effects.pending = true
+	if p == s.current {
+		s.current = nil
+		s.setState(racing)
+	}
+	if p.isMember() {
+		s.removeMember(p)
+	}
+}
+
+// dropAll drops the paths that match, the newest first.
+func (s *selector) dropAll(matches func(*path) bool) {
+	for _, p := range slices.Backward(slices.Clone(s.paths.all)) {
+		if matches(p) {
+			s.drop(p)
+		}
+	}
+}
+
+// shutDown drops every path.
+func (s *selector) shutDown() {
+	s.current = nil
+	s.setState(idle)
+	s.dropAll(func(*path) bool { return true })
+}
+
+// allowed returns what the firewall must let through.
+func (s *selector) allowed() []firewall.Endpoint {
+	set := s.paths.endpoints()
+	if s.race != nil {
+		set = append(set, s.candidates.endpoints()...)
+	}
+	slices.SortFunc(set, compareEndpoints)
+	return slices.Compact(set)
+}
+
+// send sends a copy of one packet, since a transport may overwrite it.
+func (s *selector) send(p *path, packet []byte) { s.sendBatch(p, [][]byte{bytes.Clone(packet)}) }
+
+func (s *selector) sendBatch(p *path, packets [][]byte) {
+	if p == nil || p.link == nil || p.dropped {
+		s.paths.discarded += uint64(len(packets))
+		return
+	}
+	p.tried = true
+	if err := p.link.Send(packets); err != nil {
+		s.failed(p, err)
+	}
+}

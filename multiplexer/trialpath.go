@@ -1,0 +1,61 @@
+package multiplexer
+
+import (
+	"time"
+
+	"github.com/wgmux/wgmux/internal/session/when"
+)
+
+const (
+	// trialTurn is how long data takes one path before it tries the next.
+	// The path stays open, so a slower answer still counts.
+	trialTurn = 500 * time.Millisecond
+	// joinsFirst is how long a path with probes keeps the data to itself.
+	joinsFirst = time.Second
+)
+
+// A trialPath is the one tried path that a race lends WireGuard's data to. That is
+// how a running session finds a path without probes, or to a relay that has
+// restarted and ignores them. Sending on all paths at once would not do: a server
+// roams to the first copy of a packet, even if that path loses every reply.
+type trialPath struct {
+	path  *path
+	since time.Time
+}
+
+// get returns the path, or nil if there is none that is open.
+func (t trialPath) get() *path {
+	if t.path == nil || t.path.dropped {
+		return nil
+	}
+	return t.path
+}
+
+func (t trialPath) endsAt() time.Time {
+	if t.get() == nil {
+		return when.AtOnce()
+	}
+	return t.since.Add(trialTurn)
+}
+
+// nextTrial returns the next move of the data. WireGuard has some that waits for
+// an answer until the given time.
+func (r *race) nextTrial(v view, waitsUntil time.Time) decision {
+	lent := r.trial.path != nil
+	if v.state.trusted() || when.Come(waitsUntil, v.now) {
+		return decision{action: recallData, at: when.If(lent, when.AtOnce())}
+	}
+	at := r.trial.endsAt()
+	if v.current != nil && v.current.control {
+		at = when.All(at, r.began.Add(joinsFirst))
+	}
+	next := r.firstPath(v.paths, func(p *path) bool { return p.awaitsData && p.link != nil })
+	switch {
+	case next != nil:
+		return decision{action: lendData, path: next, at: at}
+	case v.current != nil: // none has answered, so back to the old path
+		return decision{action: recallData, at: when.If(lent, at)}
+	default:
+		return decision{action: recallData, at: when.If(lent, waitsUntil)}
+	}
+}
