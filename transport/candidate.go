@@ -68,7 +68,7 @@ func (c Candidate) Dialer(addr netip.AddrPort, hook bypass.Hook) Dialer {
 
 // A Dialer gives a candidate its socket. Its owner has chosen the address and
 // opened the firewall, so no transport can forget to. Get one from
-// [Candidate.Dialer], which fills every field.
+// [Candidate.Dialer], which fills every field but Handshake.
 type Dialer struct {
 	// Endpoint is where the socket leads.
 	Endpoint firewall.Endpoint
@@ -82,6 +82,9 @@ type Dialer struct {
 	// with serverName, since some filters block on a burst of those. Call done
 	// when the handshake ends, or after 400 ms, lest a stall hold others up.
 	Turn func(ctx context.Context, serverName string) (done func(), err error)
+	// Handshake, if set, has the connection before Dial returns it, as a proxy
+	// at Endpoint needs. It must read nothing that is meant for the transport.
+	Handshake func(ctx context.Context, conn net.Conn) error
 }
 
 // Dial returns a [*net.UDPConn] or [*net.TCPConn] connected to d.Endpoint,
@@ -99,5 +102,13 @@ func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
 			return nil
 		},
 	}
-	return dialer.DialContext(ctx, d.Endpoint.Protocol.String(), d.Endpoint.Addr.String())
+	conn, err := dialer.DialContext(ctx, d.Endpoint.Protocol.String(), d.Endpoint.Addr.String())
+	if err != nil || d.Handshake == nil {
+		return conn, err
+	}
+	if err := d.Handshake(ctx, conn); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }

@@ -19,6 +19,7 @@ type clientFlags struct {
 	bondFlags
 	given     tunnel.Settings // those that need no parsing
 	mark      string
+	proxy     string
 	resolvers []string
 	stagger   time.Duration
 }
@@ -31,6 +32,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 	f.StringVar(&c.mark, "fwmark", "", "mark our sockets with `N`, WireGuard's own FwMark, to keep them out of a full tunnel")
 	f.BoolVar(&c.given.KillSwitch, "kill-switch", false, "block all traffic outside the tunnel, even after a crash (Linux)")
 	f.BoolVar(&c.given.AllowLAN, "allow-lan", false, "let the local network through the kill switch")
+	f.StringVar(&c.proxy, "proxy", "", proxyHelp)
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")
 	c.bondFlags.register(cmd)
@@ -62,6 +64,9 @@ func (c *clientFlags) settings(cmd *cobra.Command) (s tunnel.Settings, err error
 	}
 	s.Stagger = cmp.Or(c.stagger, -1) // to a multiplexer, zero means its default
 	if s.Resolvers, err = parseResolvers(c.resolvers); err != nil {
+		return s, err
+	}
+	if s.Upstream, err = parseUpstream(c.proxy, s.Logger); err != nil {
 		return s, err
 	}
 	if c.mark != "" {

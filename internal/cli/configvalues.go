@@ -22,7 +22,7 @@ var (
 // valuesOf returns what an entry says, as the flag would take it.
 func valuesOf(flag *pflag.Flag, e ini.Entry) ([]string, error) {
 	value := e.Value
-	isURL := repeatable(flag) && strings.Contains(value, "://")
+	isURL := flag.Name == "proxy" || (repeatable(flag) && strings.Contains(value, "://"))
 	if isURL {
 		value = urlComment.ReplaceAllString(e.Raw, "")
 	}
@@ -40,7 +40,7 @@ func valuesOf(flag *pflag.Flag, e ini.Entry) ([]string, error) {
 		if booleans[value] != "" {
 			value = booleans[value]
 		}
-	case isURL:
+	case isURL && repeatable(flag):
 		return splitList(nextURL.ReplaceAllString(strings.TrimRight(value, ", \t"), "\n$1"), "\n"), nil
 	case repeatable(flag):
 		return splitList(value, ","), nil

@@ -33,3 +33,6 @@ func leftOut(name string) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return usage.Errorf("%w", err) },
 	}
 }
+
+// notExcluded ignores NO_PROXY, whose library would link IDNA's tables.
+func notExcluded(string) bool { return true }

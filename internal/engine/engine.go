@@ -28,6 +28,7 @@ type Settings struct {
 	// OfferHosts are the further hosts that an offer may name.
 	OfferHosts []string
 	Uplinks    Uplinks
+	Upstream   Upstream
 	// LinkMTU, if set, returns the WireGuard interface's MTU, or 0 if unknown.
 	LinkMTU func() int
 	// Options are for each multiplexer. New fills in the keys, the secret, the
@@ -79,9 +80,13 @@ func (e *Engine) assemble(s Settings) error {
 	if err := checkMode(e.options, own); err != nil {
 		return err
 	}
-	e.candidates = s.Uplinks.spread(own)
+	if err := s.Upstream.check(own, e.env.Logger); err != nil {
+		return err
+	}
+	arrange := func(all []transport.Candidate) []transport.Candidate { return s.Uplinks.spread(s.Upstream.route(all)) }
+	e.candidates = arrange(own)
 	e.offers, err = offers.NewClient(e.env, offers.Options{
-		Via: s.Via, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU, Arrange: s.Uplinks.spread,
+		Via: s.Via, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU, Arrange: arrange,
 	})
 	if err == nil && len(s.OfferHosts) > 0 && !e.offers.Enabled() {
 		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")

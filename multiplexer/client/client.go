@@ -12,6 +12,7 @@ import (
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/carrier/proxy"
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/engine"
@@ -35,6 +36,9 @@ type Options struct {
 	// tunnel does not. The default asks the system's upstream DNS servers,
 	// through Bypass and Firewall.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Proxy, if set, is the URL of an HTTP or SOCKS5 proxy, which may have a
+	// password. The client then dials nothing else, and so uses no UDP.
+	Proxy string
 	// StateDir, if set, is a folder of the app's own that keeps offers, compiled
 	// modules and DNS answers for the next start.
 	StateDir string
@@ -57,6 +61,14 @@ func New(l Link, o Options) (*Client, error) {
 	case l.ServerKey:
 		return nil, errors.New("client: Options.ClientKey is the server's key; give this end's own public key")
 	}
+	var upstream engine.Upstream
+	if o.Proxy != "" {
+		p, err := proxy.Parse(o.Proxy)
+		if err != nil {
+			return nil, fmt.Errorf("client: Options.Proxy: %w", err)
+		}
+		upstream.Proxy = p
+	}
 	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	via, lacking, err := config.Usable(l.Via)
 	if err != nil {
@@ -73,8 +85,9 @@ func New(l Link, o Options) (*Client, error) {
 		ClientKeys: []transport.Key{o.ClientKey}, ServerKey: l.ServerKey, Secret: l.Secret, Modules: modules, Logger: log,
 	}
 	e, err := engine.New(env, engine.Settings{
-		Via:     via,
-		Options: multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir},
+		Via:      via,
+		Upstream: upstream,
+		Options:  multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir},
 	})
 	if bad, ok := errors.AsType[*usage.SettingError](err); ok {
 		err = bad.Err // an app has no flags

@@ -19,6 +19,7 @@ const (
 	noRoute           Symptom = "no_route"
 	closedPort        Symptom = "closed_port"
 	noConnection      Symptom = "no_connection"
+	badProxy          Symptom = "proxy"
 	badTLS            Symptom = "bad_tls"
 	cutTLS            Symptom = "cut_tls"
 	turnedAway        Symptom = "turned_away"
@@ -81,6 +82,7 @@ var plain = map[Symptom][]Cause{
 		Next:  `compare the URL with the listeners in "wgmux status" on the server, and open the port`,
 	}},
 	noConnection: {{Cause: blocked.Cause, Next: blocked.Next}},
+	badProxy:     {{Cause: "the proxy opens no connection to the relay", Next: "mend what that message names; --proxy or HTTPS_PROXY gives the proxy"}},
 	badTLS: {{
 		Cause: "the certificate is not the expected one, the port speaks no TLS, or someone is intercepting",
 		Next:  "get the link or pin from the server again; do not take it from the message above",

@@ -84,6 +84,8 @@ func (f *Finding) dialFailed(seen dial, err error) {
 		f.fail(&s.Connection, forbidden, err.Error())
 	case f.Endpoint == "":
 		f.fail(&s.Name, noName, err.Error())
+	case step == "proxy":
+		f.fail(&s.Connection, badProxy, err.Error())
 	case step == "TLS handshake":
 		s.Connection = passed
 		f.fail(&s.TLS, badTLS, err.Error())

@@ -96,6 +96,7 @@ make the web server there a reverse proxy for the relay. For nginx, in the serve
         proxy_http_version 1.1;
         proxy_set_header Upgrade $http_upgrade;
         proxy_set_header Connection upgrade;
+        proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
         proxy_read_timeout 1h;
         access_log off;
     }

@@ -35,7 +35,7 @@ func (p *plan) newInstance() (*instance, error) {
 		return nil, err
 	}
 	e, err := engine.New(env, engine.Settings{
-		Via: p.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, LinkMTU: h.linkMTU,
+		Via: p.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
 		Options: multiplexer.Options{
 			Mode: p.Mode, Stagger: p.Stagger, Resolvers: p.Resolvers, StateDir: p.StateDir,
 			Firewall: h.allow, Bypass: bypass.Join(p.onSocket, markHook(h.fixedMark)),

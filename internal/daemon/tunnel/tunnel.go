@@ -40,6 +40,7 @@ type Settings struct {
 	Stagger    time.Duration // as in [multiplexer.Options]
 	Mode       multiplexer.Mode
 	Uplinks    engine.Uplinks
+	Upstream   engine.Upstream
 	OfferHosts []string
 
 	User User
