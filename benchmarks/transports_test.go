@@ -12,6 +12,7 @@ import (
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/awg"
 	"github.com/wgmux/wgmux/transport/quic"
 	"github.com/wgmux/wgmux/transport/ss"
 	"github.com/wgmux/wgmux/transport/tcp"
@@ -53,6 +54,12 @@ var subjects = []subject{
 			Candidate: func(a string) transport.Candidate { return veil.Candidate(a, secret) },
 		}
 	}},
+	{name: "awg", ends: func(tb testing.TB) transporttest.Subject {
+		return transporttest.Subject{
+			Listen:    func(a string) (transport.Listener, error) { return awg.Listen(a, amnezia2, serverKey) },
+			Candidate: must(tb, func(a string) (transport.Candidate, error) { return awg.Candidate(a, amnezia2, serverKey, clientKey) }),
+		}
+	}},
 	{name: "ss", ends: func(tb testing.TB) transporttest.Subject {
 		c := ss.Options{Method: "aes-256-gcm", Password: "password"}
 		return transporttest.Subject{
@@ -81,6 +88,12 @@ var subjects = []subject{
 			Candidate: must(tb, func(a string) (transport.Candidate, error) { return quic.Candidate(a, quic.Options{Pin: cert.Pin}) }),
 		}
 	}},
+}
+
+// amnezia2 is AmneziaWG 2.0, without decoys.
+var amnezia2 = awg.Options{
+	S: [4]int{37, 118, 21, 14},
+	H: [4]awg.Range{{Low: 10, High: 10}, {Low: 20, High: 20}, {Low: 30, High: 30}, {Low: 1 << 24, High: 1 << 25}},
 }
 
 func lwo2(testing.TB) transporttest.Subject {
@@ -181,7 +194,7 @@ func TestNoAllocationPerPacket(t *testing.T) {
 	}
 	const packets = 5000
 	for _, s := range subjects {
-		if !slices.Contains([]string{"udp", "lwo1", "lwo2", "lwo2-runner", "lwo2-multiplexer", "veil", "tcp"}, s.name) {
+		if !slices.Contains([]string{"udp", "lwo1", "lwo2", "lwo2-runner", "lwo2-multiplexer", "veil", "awg", "tcp"}, s.name) {
 			continue // their libraries allocate
 		}
 		t.Run(s.name, func(t *testing.T) {

@@ -4,6 +4,7 @@ const urlHelp = `URLs:
   udp://HOST:PORT                     WireGuard as it is
   lwo1://HOST:PORT, lwo2://HOST:PORT  Mullvad's LWO
   veil://HOST:PORT                    keyed, padded UDP; needs --secret-file
+  awg://HOST:PORT?s1=N&h1=N&...       AmneziaWG, with the keys of its config
   tcp://HOST:PORT                     Mullvad's udp-over-tcp
   ss://METHOD:PASSWORD@HOST:PORT      Shadowsocks over UDP
   wss://HOST:PORT/PATH                WebSocket in TLS; ws:// without TLS

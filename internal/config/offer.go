@@ -60,6 +60,12 @@ func ParseOffer(raw string) (Offer, error) {
 	switch l.scheme {
 	case "udp":
 		return Offer{}, errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
+	case "awg":
+		settings, err := l.amnezia()
+		if err == nil && settings.Bare() {
+			err = ErrBareAmnezia
+		}
+		return o, err
 	case "wasm":
 		return o, nil
 	case "water":
@@ -158,7 +164,7 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 	case u.NeedsModule && o.ModuleFile == "":
 		return OwnOffer{}, errors.New("needs a module; add ?module=FILE")
 	case !served:
-		return OwnOffer{}, fmt.Errorf("no --listen serves %v; add one with the same scheme and port, and any password, path, token or module", l)
+		return OwnOffer{}, fmt.Errorf("no --listen serves %v; add one with the same scheme and port, and any password, path, token, settings or module", l)
 	}
 	return o, nil
 }
@@ -168,6 +174,11 @@ func (l *location) serves(offer *location) bool {
 	direct := l.scheme == offer.scheme && l.port == offer.port
 	if !proxied && !direct {
 		return false
+	}
+	if l.scheme == "awg" {
+		ours, _ := l.amnezia() // others report a mistake in either
+		theirs, _ := offer.amnezia()
+		return Amnezia{Options: ours}.Agrees(Amnezia{Options: theirs})
 	}
 	sameAccess := l.user == offer.user && l.path == offer.path && l.params.Get("token") == offer.params.Get("token")
 	return sameAccess && sameFile(l.params.Get("module"), offer.params.Get("module"))

@@ -47,8 +47,8 @@ var schemes = map[string]scheme{
 			if err := e.needServerKey(); err != nil {
 				return nil, err
 			}
-			if len(e.ClientKeys) == 0 && e.Secret == (transport.Secret{}) {
-				return nil, errors.New("needs the clients' public keys; give --client-key for each, or --wireguard")
+			if err := e.needClientKeys(); err != nil {
+				return nil, err
 			}
 			return lwo.ListenV1(l.address(), e.ServerKey)
 		},
@@ -107,7 +107,7 @@ var schemes = map[string]scheme{
 		client: []string{"sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
 		candidate: webSocketCandidate, listen: webSocketListener,
 	},
-	"quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
+	"awg": amneziaScheme, "quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
 }
 
 // HasScheme reports whether this build has the transport of a scheme, such as "quic".
@@ -144,6 +144,14 @@ func Usable(urls []string) (kept []string, lacking string, err error) {
 func (e *Env) needServerKey() error {
 	if e.ServerKey == (transport.Key{}) {
 		return errors.New("needs the server's public key; give --server-key or --wireguard")
+	}
+	return nil
+}
+
+// needClientKeys lets a secret do, since a client that has it states its key.
+func (e *Env) needClientKeys() error {
+	if len(e.ClientKeys) == 0 && e.Secret == (transport.Secret{}) {
+		return errors.New("needs the clients' public keys; give --client-key for each, or --wireguard")
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 		switch l.scheme {
 		case "water":
 			s.config = fileSum(l.params.Get("config"))
-		case "lwo1", "lwo2":
+		case "lwo1", "lwo2", "awg":
 			s.serverKey = e.ServerKey
 		case "veil", "ws", "wss", "quic":
 			s.bySecret = e.Secret != transport.Secret{} && !l.params.Has("token")

@@ -30,7 +30,7 @@ const (
 // The relay's port for each scheme.
 var ports = map[string]int{
 	"udp": 4000, "lwo1": 4001, "lwo2": 4002, "veil": 4003, "tcp": 4004,
-	"ss": 4005, "ws": 4006, "wasm": 4007, "wss": 443, "quic": 443,
+	"ss": 4005, "ws": 4006, "wasm": 4007, "awg": 4008, "wss": 443, "quic": 443,
 }
 
 // A rig is a lab whose server has WireGuard up.
@@ -68,6 +68,8 @@ func (r *rig) url(scheme, host string) string {
 	switch tls := scheme == "wss" || scheme == "quic"; {
 	case scheme == "ss":
 		address = "chacha20-ietf-poly1305:password@" + address
+	case scheme == "awg":
+		address += "?jc=4&jmin=40&jmax=90&s1=37&s2=118&s3=21&s4=14&h1=1100&h2=2200&h3=3300&h4=1500000000-1520000000"
 	case scheme == "wasm":
 		address += "?module=" + r.module
 	case tls && host == "":

@@ -29,7 +29,7 @@ func (s set) has(pkg string) bool {
 
 var (
 	hooks     = set{"firewall", "bypass"}
-	disguises = set{"lwo", "wasm", "wasm/water", "transport/veil", "transport/ss", "transport/tcp", "transport/ws", "transport/quic"}
+	disguises = set{"lwo", "wasm", "wasm/water", "transport/veil", "transport/awg", "transport/ss", "transport/tcp", "transport/ws", "transport/quic"}
 	// public lacks multiplexer/client, which links every disguise.
 	public  = set{"multiplexer", "transport/...", "lwo", "wasm/...", "firewall/...", "bypass", "simd"}
 	library = set{"internal/session/...", "internal/wasm/...", "internal/carrier/...", "internal/wg/...", "internal/host/..."}
