@@ -17,6 +17,10 @@ type Link struct {
 	// ServerKey is the public key of WireGuard's peer, or zero if the link does
 	// not say. A link from "wgmux init" does.
 	ServerKey transport.Key
+	// WireGuard is empty unless the link is an invite. Then it is the invited
+	// person's config for wg-quick, private key included, without an Endpoint.
+	// It has no hook, and [New] does not read it.
+	WireGuard string
 }
 
 // ParseLink reads a link as a user has pasted it: blanks, line breaks, quotes
@@ -30,5 +34,9 @@ func ParseLink(text string) (Link, error) {
 	if err != nil {
 		return Link{}, err
 	}
-	return Link{Via: l.Via, Trust: l.Trust, Secret: l.Secret, ServerKey: l.ServerKey}, nil
+	parsed := Link{Via: l.Via, Trust: l.Trust, Secret: l.Secret, ServerKey: l.ServerKey}
+	if l.Invite != nil {
+		parsed.WireGuard = l.Invite.Config(l.ServerKey, nil)
+	}
+	return parsed, nil
 }

@@ -23,7 +23,7 @@ func Ask(ctx context.Context, in *os.File, prompts io.Writer) (l Link, text stri
 	fd := int(in.Fd())
 	if state, err := term.GetState(fd); err == nil {
 		defer func() { _ = term.Restore(fd, state) }() // an interrupted read leaves the echo off
-		prompt := `Paste the link from "wgmux init" (it is not shown): `
+		prompt := `Paste the invite, or the link from "wgmux init" (it is not shown): `
 		readLine = func() (string, error) {
 			fmt.Fprint(prompts, prompt)
 			prompt = "That is not a whole link. Paste the rest, or press Enter to give up: "

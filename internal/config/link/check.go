@@ -6,11 +6,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/transport"
 )
 
 const (
-	maxVia   = 16
-	maxTrust = 8
+	maxVia     = 16
+	maxAmnezia = 4 // besides those
+	maxTrust   = 8
 )
 
 var (
@@ -23,8 +27,12 @@ var (
 
 // check holds for what is written and for what is read.
 func (l Link) check() error {
-	if len(l.Via) == 0 || len(l.Via) > maxVia {
-		return fmt.Errorf("a link has from 1 to %d URLs, not %d", maxVia, len(l.Via))
+	others := len(slices.DeleteFunc(slices.Clone(l.Via), config.IsAmnezia))
+	if len(l.Via) == 0 || others > maxVia {
+		return fmt.Errorf("a link has from 1 to %d URLs, not %d", maxVia, others)
+	}
+	if len(l.Via)-others > maxAmnezia {
+		return fmt.Errorf("a link has at most %d awg:// URLs", maxAmnezia)
 	}
 	for i, url := range l.Via {
 		if err := checkURL(url); err != nil {
@@ -39,7 +47,13 @@ func (l Link) check() error {
 			return fmt.Errorf("trusted key %d of the link is not a minisign public key", i+1)
 		}
 	}
-	return nil
+	switch {
+	case l.Invite == nil:
+		return nil
+	case l.ServerKey == transport.Key{}:
+		return errors.New("an invite needs the server's public key")
+	}
+	return l.Invite.Check()
 }
 
 func checkURL(url string) error {
@@ -48,6 +62,12 @@ func checkURL(url string) error {
 		return errors.New("want SCHEME://HOST:PORT in ASCII, with the scheme in lower case and no blank")
 	case shape[1] == "udp":
 		return errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
+	case shape[1] == "awg":
+		server, err := config.ParseAmnezia(url)
+		if err == nil && server.Bare() {
+			return config.ErrBareAmnezia
+		}
+		return err
 	}
 	url, _, _ = strings.Cut(url, "#")
 	_, query, _ := strings.Cut(url, "?")

@@ -1,10 +1,11 @@
 // Package link reads and writes wgmux:// links, which give a client all that it
 // needs to reach a relay. docs/protocols.md specifies them.
 //
-// A link holds a secret, so no error quotes one.
+// A link holds a secret, and an invite also a private key, so no error quotes one.
 package link
 
 import (
+	"cmp"
 	"encoding/base32"
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -23,6 +25,7 @@ type Link struct {
 	Secret    transport.Secret
 	ServerKey transport.Key // zero if unknown
 	Trust     []string      // minisign public keys
+	Invite    *Invite       // nil in a link that all of a relay's clients can use
 }
 
 const (
@@ -37,7 +40,19 @@ const (
 	kindServerKey
 	kindVia
 	kindTrust
+
+	// An invite's. A reader that would drop the private key must not take the link.
+	kindPrivateKey
+	kindPresharedKey
+	kindAddress
+	kindAllowedIP
+	kindDNS
+	kindMTU
+	kindKeepalive
+
 	firstOptional = 128
+	// kindAmnezia is an awg:// URL, whose parameters would make release 1 refuse the link.
+	kindAmnezia = firstOptional
 )
 
 // Letters and digits survive shells, chat programs' markup and a change of case.
@@ -62,10 +77,17 @@ func (l Link) Encode() (string, error) {
 		add(kindServerKey, l.ServerKey[:])
 	}
 	for _, url := range l.Via {
-		add(kindVia, []byte(url))
+		if config.IsAmnezia(url) {
+			add(kindAmnezia, []byte(url))
+		} else {
+			add(kindVia, []byte(url))
+		}
 	}
 	for _, key := range l.Trust {
 		add(kindTrust, []byte(key))
+	}
+	if l.Invite != nil {
+		l.Invite.writeFields(add)
 	}
 	text := seal(b)
 	if len(text) > maxLength {
@@ -132,12 +154,17 @@ func (l *Link) readFields(b []byte) error {
 			l.Secret = transport.Secret(value)
 		case kind == kindServerKey && len(value) == len(l.ServerKey) && l.ServerKey == transport.Key{}:
 			l.ServerKey = transport.Key(value)
-		case kind == kindVia:
+		case kind == kindVia, kind == kindAmnezia && config.IsAmnezia(string(value)):
 			l.Via = append(l.Via, string(value))
 		case kind == kindTrust:
 			l.Trust = append(l.Trust, string(value))
 		case kind <= kindTrust:
 			return errMalformed
+		case kind <= kindKeepalive:
+			l.Invite = cmp.Or(l.Invite, new(Invite))
+			if err := l.Invite.readField(kind, value); err != nil {
+				return err
+			}
 		case kind < firstOptional:
 			return fmt.Errorf("the link has a field of kind %d, which this wgmux does not know; update it", kind)
 		}

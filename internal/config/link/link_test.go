@@ -147,6 +147,7 @@ func TestAskAndStore(t *testing.T) {
 // FuzzParse also seals its input, or the checksum would keep it from the fields.
 func FuzzParse(f *testing.F) {
 	f.Add(encode(f, sample))
+	f.Add(string(fieldsOf(encode(f, invited))))
 	f.Add(field(kindVia, sample.Via[1]) + field(kindTrust, sample.Trust[0]) + field(kindSecret, strings.Repeat("s", 32)) + field(200, "x"))
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, text := range []string{input, seal([]byte(input))} {
@@ -156,6 +157,9 @@ func FuzzParse(f *testing.F) {
 			}
 			if again, err := Parse(encode(t, l)); err != nil || !reflect.DeepEqual(again, l) {
 				t.Errorf("%+v came back as %+v, %v", l, again, err)
+			}
+			if l.Invite != nil {
+				checkConfig(t, l)
 			}
 		}
 	})
