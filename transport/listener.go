@@ -1,6 +1,9 @@
 package transport
 
-import "net/netip"
+import (
+	"net/netip"
+	"syscall"
+)
 
 // A Listener is the server's end of a transport.
 type Listener interface {
@@ -57,6 +60,12 @@ type SecretUser interface {
 // concurrently with other methods.
 type RejectCounter interface {
 	Rejected() uint64
+}
+
+// A SocketOwner is a [Listener] that lends its sockets, so that an option such
+// as a firewall mark can be set on them before Serve. All of wgmux's are.
+type SocketOwner interface {
+	Sockets() []syscall.Conn
 }
 
 // A ClientKeyUser is a [Flow] or a server's [Codec] that needs the client's

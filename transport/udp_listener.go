@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/fair"
@@ -65,6 +66,14 @@ func (l *udpListener) Addr() netip.AddrPort { return l.conns[0].LocalAddr() }
 
 // Rejected serves [RejectCounter].
 func (l *udpListener) Rejected() uint64 { return l.rejected.Load() }
+
+// Sockets serves [SocketOwner].
+func (l *udpListener) Sockets() (sockets []syscall.Conn) {
+	for _, conn := range l.conns {
+		sockets = append(sockets, conn)
+	}
+	return sockets
+}
 
 func (l *udpListener) Close() error {
 	for _, conn := range l.conns {

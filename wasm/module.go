@@ -111,11 +111,12 @@ func (m *Module) Listen(address string, config url.Values) (transport.Listener, 
 		e.close()
 		return nil, err
 	}
-	return listener{l, e}, nil
+	return listener{l, l.(transport.SocketOwner), e}, nil
 }
 
 type listener struct {
 	transport.Listener
+	transport.SocketOwner
 	engine *engine
 }
 

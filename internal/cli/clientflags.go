@@ -10,7 +10,6 @@ import (
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon/tunnel"
 	"github.com/wgmux/wgmux/internal/engine"
-	"github.com/wgmux/wgmux/internal/wg/wgconf"
 )
 
 // clientFlags are those of proxy, tunnel, up and doctor.
@@ -69,12 +68,8 @@ func (c *clientFlags) settings(cmd *cobra.Command) (s tunnel.Settings, err error
 	if s.Upstream, err = parseUpstream(c.proxy, s.Logger); err != nil {
 		return s, err
 	}
-	if c.mark != "" {
-		mark, err := wgconf.ParseMark(c.mark)
-		if err != nil {
-			return s, usage.Bad("fwmark", "%w", err)
-		}
-		s.Mark = &mark
+	if s.Mark, err = parseMark(c.mark); err != nil {
+		return s, err
 	}
 	if err := checkInterface(s.Interface); err != nil && s.Front != tunnel.Quick { // wg-quick has a stricter rule
 		return s, usage.Bad("interface", "%w", err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon"
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -60,6 +61,18 @@ func newLogger(cmd *cobra.Command, verbose bool) *slog.Logger {
 		level = slog.LevelDebug
 	}
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+}
+
+// parseMark returns nil if --fwmark is not given.
+func parseMark(text string) (*uint32, error) {
+	if text == "" {
+		return nil, nil
+	}
+	mark, err := wgconf.ParseMark(text)
+	if err != nil {
+		return nil, usage.Bad("fwmark", "%w", err)
+	}
+	return &mark, nil
 }
 
 func publicKey(flag, s string) (transport.Key, error) {

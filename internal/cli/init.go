@@ -18,7 +18,9 @@ import (
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/daemon/provision"
+	"github.com/wgmux/wgmux/internal/daemon/server"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/transport"
 )
 
 // maxHosts leaves four URLs for each within a link's limit.
@@ -27,6 +29,7 @@ const maxHosts = 4
 type initFlags struct {
 	hosts, trust []string
 	output       string
+	forward      string
 }
 
 func initCommand() *cobra.Command {
@@ -45,6 +48,7 @@ Only the link goes to stdout. It holds the secret, so pass it on privately.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringArrayVar(&f.hosts, "host", nil, "the server's public IP address or DNS name (`ADDR`; repeatable)")
+	cmd.Flags().StringVar(&f.forward, "forward", "", "where the relay reaches WireGuard, as in a container (`ADDR`; default: its ListenPort, on 127.0.0.1)")
 	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+daemon.ConfigDir+"/NAME.conf)")
 	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "have relay and clients run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
 	return cmd
@@ -66,11 +70,16 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 	if err != nil {
 		return usage.Errorf("%w", err)
 	}
-	if wg.ListenPort == 0 {
+	if wg.ListenPort == 0 && f.forward == "" {
 		return usage.Errorf("%s has no ListenPort; run init on the server, whose config needs one", cmp.Or(wg.Path, wg.Name))
 	}
 	o.Path = cmp.Or(f.output, filepath.Join(daemon.ConfigDir, wg.Name+".conf"))
+	o.Forward, err = server.ForwardAddress(cmp.Or(f.forward, fmt.Sprint(":", wg.ListenPort)))
+	if err != nil {
+		return err
+	}
 	o.WireGuardPort = wg.ListenPort
+	o.FwMark = serverMark(wg)
 	o.ServerKey = wg.PublicKey
 	relay, err := provision.Create(o)
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
@@ -87,13 +96,29 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 		relay.Remove()
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s\nStart the relay:\n  wgmux relay --config %s\n", relay.Advice(), shellWord(relay.Path))
+	fmt.Fprintln(cmd.ErrOrStderr(), relay.Advice())
+	if err := daemon.CheckForward(o.Forward, o.ServerKey); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: %v.\n\n", err)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Start the relay:\n  wgmux relay --config %s\n", shellWord(relay.Path))
 	if _, err := os.Stat("/run/systemd/system"); err == nil && f.output == "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "or, with wgmux's units installed:\n  systemctl enable --now wgmux-relay@%s\n", wg.Name)
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "\nOn each client, run \"wgmux up\" and paste this link. It holds the secret.\n")
 	_, err = fmt.Fprint(cmd.OutOrStdout(), link.String())
 	return err
+}
+
+// serverMark prefers the live interface's, which wg-quick or a hook may have set.
+func serverMark(wg *wgconf.Config) uint32 {
+	live, err := wgconf.Load(wg.Name)
+	if err != nil || live.Path != "" {
+		return wg.FwMark
+	}
+	if wg.PublicKey != live.PublicKey && wg.PublicKey != (transport.Key{}) { // another of that name
+		return wg.FwMark
+	}
+	return cmp.Or(live.FwMark, wg.FwMark)
 }
 
 func (f *initFlags) options() (o provision.Options, err error) {

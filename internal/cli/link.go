@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/link"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon"
@@ -17,7 +19,8 @@ import (
 
 type linkFlags struct {
 	commonFlags
-	via []string
+	via    []string
+	listen []string // the relay's
 }
 
 func linkCommand() *cobra.Command {
@@ -34,6 +37,7 @@ the first secret are those under [Relay].`,
 		RunE:        func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.register(cmd)
+	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "")
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"wireguard", "server-key", "secret-file", "trust"}, flag.Name)
 	})
@@ -85,6 +89,21 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 	if _, err := env.Candidates(f.via); err != nil {
 		return usage.Bad("via", "%w", err)
 	}
+	for _, stale := range config.StalePins(f.via, f.listen) {
+		s.Logger.Warn(stale.Error())
+	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err
+}
+
+// linkURLs returns the Via lines that "wgmux link" would take from a config file.
+func linkURLs(path string) []string {
+	// A pipe cannot be read twice.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	cmd := linkCommand()
+	_ = cmd.Flags().Set("config", path) // takes any text
+	_, _ = applyConfig(cmd)             // a relay needs no [Link], so a mistake there stops none
+	return flagValues(cmd.Flag("via"))
 }

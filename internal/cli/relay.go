@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +13,8 @@ import (
 type relayFlags struct {
 	commonFlags
 	given server.Settings // those that need no parsing
+	mark  string
+	check bool
 
 	commandLine []*pflag.Flag // those that the config file has not set
 }
@@ -47,11 +50,17 @@ secrets and offers. Sessions go on, except those of a secret that is gone.`,
 	f.register(cmd)
 	cmd.Flags().IntVar(&f.given.MaxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
 	cmd.Flags().BoolVar(&f.given.LogClients, "log-clients", false, "log each client's address and key when it comes, moves and goes")
+	cmd.Flags().StringVar(&f.mark, "fwmark", "", "mark replies with `N`, to keep them out of the server's own VPN (default: the FwMark of --wireguard)")
+	cmd.Flags().BoolVar(&f.check, "check", false, "only test the settings: ports, certificates and pins, and WireGuard's address")
 	return configurable(cmd)
 }
 
 func (f *relayFlags) settings(cmd *cobra.Command) (s server.Settings, err error) {
 	s = f.given
+	s.Via = linkURLs(cmd.Flag("config").Value.String())
+	if s.Mark, err = parseMark(f.mark); err != nil {
+		return s, err
+	}
 	s.Common, err = f.commonFlags.settings(cmd)
 	return s, err
 }
@@ -61,7 +70,14 @@ func (f *relayFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return server.Run(cmd.Context(), s, func() (server.Settings, error) { return f.reread(cmd) })
+	if !f.check {
+		return server.Run(cmd.Context(), s, func() (server.Settings, error) { return f.reread(cmd) })
+	}
+	if err := server.Check(cmd.Context(), s); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "No fault found.")
+	return err
 }
 
 // reread reads the config file again, under the flags of the command line.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 // need not be opened again.
 type Source struct {
 	URL  string // may hold secrets
+	Name string // that of its [Listener]
 	Port string
 
 	module, config [sha256.Size]byte
@@ -28,7 +30,7 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 		if err != nil {
 			return nil, numbered(urls, i, err)
 		}
-		s := Source{URL: raw, Port: l.port, module: fileSum(l.params.Get("module"))}
+		s := Source{URL: raw, Name: cmp.Or(l.name, l.String()), Port: l.port, module: fileSum(l.params.Get("module"))}
 		switch l.scheme {
 		case "water":
 			s.config = fileSum(l.params.Get("config"))

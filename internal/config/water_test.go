@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
+	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
 )
 
@@ -46,6 +47,9 @@ func TestWater(t *testing.T) {
 			if role == "client" {
 				_, err = c.env.candidate(l)
 			} else if listener, failure := c.env.listen(l); failure == nil {
+				if owner, ok := listener.(transport.SocketOwner); !ok || len(owner.Sockets()) != 1 {
+					t.Error("the listener lends no socket to mark")
+				}
 				listener.Close()
 			} else {
 				err = failure

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	quicgo "github.com/quic-go/quic-go"
@@ -116,6 +117,8 @@ func (l *listener) Addr() netip.AddrPort {
 	addr := l.socket.LocalAddr().(*net.UDPAddr).AddrPort()
 	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 }
+
+func (l *listener) Sockets() []syscall.Conn { return []syscall.Conn{l.socket} }
 
 func (l *listener) Close() error {
 	l.closing.Do(func() {

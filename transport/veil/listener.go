@@ -27,12 +27,14 @@ func Listen(address string, secrets ...transport.Secret) (transport.Listener, er
 	}
 	l.Listener = udp
 	l.RejectCounter = udp.(transport.RejectCounter)
+	l.SocketOwner = udp.(transport.SocketOwner)
 	return l, nil
 }
 
 type listener struct {
 	transport.Listener
 	transport.RejectCounter
+	transport.SocketOwner
 	secrets secrets.Set[keyPair]
 }
 

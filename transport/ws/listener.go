@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"syscall"
 
 	"github.com/coder/websocket"
 
@@ -78,6 +79,8 @@ type listener struct {
 type socketKey struct{}
 
 func (l *listener) Addr() netip.AddrPort { return l.port.AddrPort() }
+
+func (l *listener) Sockets() []syscall.Conn { return l.port.Sockets() }
 
 func (l *listener) Close() error { return l.port.Close() }
 

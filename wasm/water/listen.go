@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"syscall"
 
 	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
@@ -68,12 +69,17 @@ func (m *Module) Listen(address string, config []byte) (transport.Listener, erro
 	if err != nil {
 		return nil, err
 	}
-	return relayListener{stream.NewPort(&listener{Listener: inner, role: r, abrupt: true}, m.logger)}, nil
+	return relayListener{stream.NewPort(&listener{Listener: inner, role: r, abrupt: true}, m.logger), inner.(syscall.Conn)}, nil
 }
 
-type relayListener struct{ port *stream.Port }
+type relayListener struct {
+	port   *stream.Port
+	socket syscall.Conn
+}
 
 func (l relayListener) Addr() netip.AddrPort { return l.port.AddrPort() }
+
+func (l relayListener) Sockets() []syscall.Conn { return []syscall.Conn{l.socket} }
 
 func (l relayListener) Close() error { return l.port.Close() }
 

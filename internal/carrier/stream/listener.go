@@ -96,6 +96,14 @@ func (p *Port) AddrPort() netip.AddrPort {
 	return addr
 }
 
+// Sockets serves [transport.SocketOwner].
+func (p *Port) Sockets() []syscall.Conn {
+	if socket, ok := p.Listener.(syscall.Conn); ok {
+		return []syscall.Conn{socket}
+	}
+	return nil
+}
+
 // Close closes the port and all its sockets. It may be called again.
 func (p *Port) Close() error {
 	p.Listener.Close()
@@ -128,6 +136,8 @@ func Listen(l net.Listener, logger *slog.Logger) transport.Listener {
 type listener struct{ port *Port }
 
 func (l listener) Addr() netip.AddrPort { return l.port.AddrPort() }
+
+func (l listener) Sockets() []syscall.Conn { return l.port.Sockets() }
 
 func (l listener) Close() error { return l.port.Close() }
 

@@ -5,7 +5,9 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/pem"
 	"errors"
+	"os"
 	"strings"
 )
 
@@ -21,6 +23,31 @@ func (p Pin) String() string { return hex.EncodeToString(p[:]) }
 
 func (p Pin) matches(cert *x509.Certificate) bool {
 	return p == PinOf(cert) || p == sha256.Sum256(cert.Raw)
+}
+
+// ComparePin returns the pin of the first certificate in a PEM file, and whether
+// a client that has the given pin would accept that certificate.
+func ComparePin(pin, certFile string) (actual Pin, matches bool, err error) {
+	want, err := parsePin(pin)
+	if err != nil {
+		return actual, false, err
+	}
+	rest, err := os.ReadFile(certFile)
+	if err != nil {
+		return actual, false, err
+	}
+	block, rest := pem.Decode(rest)
+	for block != nil && block.Type != "CERTIFICATE" {
+		block, rest = pem.Decode(rest)
+	}
+	if block == nil {
+		return actual, false, errors.New("the file holds no certificate")
+	}
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return actual, false, err
+	}
+	return PinOf(leaf), want.matches(leaf), nil
 }
 
 // parsePin reads hex with or without colons, or either alphabet of base64,

@@ -8,6 +8,7 @@ package udpio
 import (
 	"net"
 	"net/netip"
+	"syscall"
 )
 
 const (
@@ -41,6 +42,9 @@ func Listen(address string) (*Conn, error) {
 	}
 	return New(udp.(*net.UDPConn))
 }
+
+// SyscallConn serves [syscall.Conn].
+func (c *Conn) SyscallConn() (syscall.RawConn, error) { return c.udp.SyscallConn() }
 
 // IgnoreICMP keeps ICMP errors from failing a connected socket's Send and
 // Receive from now on; see [ICMPFilter].

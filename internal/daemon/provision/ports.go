@@ -22,6 +22,7 @@ type ports struct {
 
 func pickPorts(o Options, free func(network string, port int) bool) (p ports, err error) {
 	taken := map[string]bool{fmt.Sprint("udp", o.WireGuardPort): true} // even while it is down
+	taken[fmt.Sprint("udp", o.Forward.Port())] = true
 	pick := func(network string, preferred ...int) int {
 		// Random, so that no port gives a relay away, and below the ephemeral ones.
 		for range 100 {

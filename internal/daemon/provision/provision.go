@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,8 +25,10 @@ type Options struct {
 	// Hosts are the IP addresses or DNS names at which clients reach the server.
 	Hosts         []string
 	WireGuardPort uint16
-	ServerKey     transport.Key // may be zero
-	Trust         []string      // minisign public keys
+	Forward       netip.AddrPort // where the relay reaches WireGuard
+	FwMark        uint32         // WireGuard's; may be zero
+	ServerKey     transport.Key  // may be zero
+	Trust         []string       // minisign public keys
 	NoQUIC        bool
 }
 

@@ -17,7 +17,10 @@ func (r *Relay) config() string {
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line("# Each key is a flag of \"wgmux relay\".\n[Relay]")
-	line("Forward = 127.0.0.1:%d", r.WireGuardPort)
+	line("Forward = %v", r.Forward)
+	if r.FwMark != 0 {
+		line("FwMark = %d", r.FwMark)
+	}
 	if r.ServerKey != (transport.Key{}) {
 		line("ServerKey = %v", r.ServerKey)
 	}

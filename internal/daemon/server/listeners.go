@@ -15,7 +15,8 @@ import (
 // that it can go alone.
 type listener struct {
 	config.Source
-	env *config.Env
+	env  *config.Env
+	mark uint32
 
 	open config.Listener
 	stop func() // nil while it is closed
@@ -26,17 +27,23 @@ type listener struct {
 type listeners struct {
 	relay  *relay.Relay
 	failed chan error // takes the first that breaks
+	mark   uint32
 	all    []*listener
 }
 
 // listen binds l's port. Nothing is read there until serve.
 func (l *listener) listen() error {
 	opened, err := l.env.Listen(l.URL)
-	if err == nil {
-		l.open = opened
-		l.stop = func() { opened.Close() }
+	if err != nil {
+		return err
 	}
-	return err
+	if err := setMark(opened.Listener, l.mark); err != nil {
+		opened.Close()
+		return fmt.Errorf("%s: %w", opened.Name, err)
+	}
+	l.open = opened
+	l.stop = func() { opened.Close() }
+	return nil
 }
 
 // setSecrets also notes them for the day that l is opened again.
@@ -90,7 +97,7 @@ func (s *listeners) set(env *config.Env, sources []config.Source, ready func()) 
 			next = append(next, leaving[i])
 			leaving = slices.Delete(leaving, i, i+1)
 		} else {
-			l := &listener{Source: source, env: env.Fresh()}
+			l := &listener{Source: source, env: env.Fresh(), mark: s.mark}
 			next = append(next, l)
 			added = append(added, l)
 		}

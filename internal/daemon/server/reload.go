@@ -66,6 +66,9 @@ func (s *server) announce() {
 		s.log.Info("offering", "offer", name)
 	}
 	sdnotify.Ready(fmt.Sprint("forwarding to ", s.forward))
+	for _, fault := range s.settings.faults() {
+		s.log.Warn(fault.Error())
+	}
 }
 
 func (s *server) reload(ctx context.Context, reread func() (Settings, error)) {
@@ -84,6 +87,7 @@ func (s *server) reload(ctx context.Context, reread func() (Settings, error)) {
 		changed bool
 	}{
 		{"--forward", s.settings.forward != s.forward},
+		{"--fwmark", s.settings.mark != s.first.mark},
 		{"--control", next.Control != s.first.Control},
 		{"--metrics", next.Metrics != s.first.Metrics},
 		{"--verbose", next.Logger.Enabled(ctx, slog.LevelDebug) != s.log.Enabled(ctx, slog.LevelDebug)},

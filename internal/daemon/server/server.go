@@ -14,14 +14,13 @@ import (
 	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
-	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
 )
 
 // A server is one run of a relay.
 type server struct {
 	listeners
-	first   Settings // some of these last until a restart
+	first   *loaded // some of these last until a restart
 	forward netip.AddrPort
 	log     *slog.Logger
 
@@ -41,10 +40,18 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 	if err != nil {
 		return err
 	}
-	r := relay.New(transport.UDP(first.forward.String()), relay.Options{Logger: settings.Logger})
+	mark, err := first.usableMark()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	wireguard := &forwarder{given: first.forward, log: settings.Logger}
+	wireguard.watch(ctx)
+	r := relay.New(wireguard.candidate(), relay.Options{Logger: settings.Logger})
 	s := &server{
-		listeners: listeners{relay: r, failed: make(chan error, 1)},
-		first:     settings,
+		listeners: listeners{relay: r, mark: mark, failed: make(chan error, 1)},
+		first:     first,
 		forward:   first.forward,
 		log:       settings.Logger,
 	}

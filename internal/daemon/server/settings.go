@@ -22,6 +22,8 @@ type Settings struct {
 	Offers     []string
 	MaxClients int
 	LogClients bool
+	Mark       *uint32  // nil for WireGuard's own
+	Via        []string // the link's URLs, whose pins should match the certificates
 
 	// Explain, if set, words an error about these settings for the log: it may
 	// add where they came from, and hide a key that was given by mistake.
@@ -34,6 +36,7 @@ type loaded struct {
 	env     *config.Env
 	forward netip.AddrPort
 	peers   []transport.Key // WireGuard's
+	mark    uint32
 }
 
 func (s Settings) load() (*loaded, error) {
@@ -51,13 +54,17 @@ func (s Settings) load() (*loaded, error) {
 	forward := s.Forward
 	if wg != nil {
 		l.peers = peerKeys(wg)
+		l.mark = wg.FwMark
 		env.ServerKey = cmp.Or(env.ServerKey, wg.PublicKey)
 		env.ClientKeys = slices.Concat(s.ClientKeys, l.peers)
 		if forward == "" && wg.ListenPort != 0 {
 			forward = fmt.Sprint(":", wg.ListenPort)
 		}
 	}
-	l.forward, err = forwardAddress(forward)
+	if s.Mark != nil {
+		l.mark = *s.Mark
+	}
+	l.forward, err = ForwardAddress(forward)
 	return l, err
 }
 
@@ -68,7 +75,8 @@ func (l *loaded) options() relay.Options {
 	}
 }
 
-func forwardAddress(s string) (netip.AddrPort, error) {
+// ForwardAddress reads the value of the setting "forward".
+func ForwardAddress(s string) (netip.AddrPort, error) {
 	if s == "" {
 		return netip.AddrPort{}, usage.Errorf("--forward is missing; give WireGuard's address, as in 127.0.0.1:51820")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/firewall/nftables"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/host/netwatch"
 	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/multiplexer"
@@ -51,7 +52,7 @@ type host struct {
 func (h *host) open(ctx context.Context) (err error) {
 	if h.fixedMark != 0 {
 		// Better now than as the failure of every dial.
-		if err := canMark(h.fixedMark); err != nil {
+		if err := daemon.CanMark(h.fixedMark); err != nil {
 			return usage.Failed("fwmark", "%w", err)
 		}
 	}
@@ -71,19 +72,6 @@ func (h *host) open(ctx context.Context) (err error) {
 	// The multiplexer has a watcher too, and reports a failure to watch.
 	go func() { _ = netwatch.Watch(ctx, func() { h.recheck.Reset(settle) }) }()
 	return nil
-}
-
-func canMark(mark uint32) error {
-	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return nil // that says nothing about marks
-	}
-	defer socket.Close()
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	return bypass.Mark(mark)("udp4", raw)
 }
 
 // close lifts the kill switch only if the user asked to stop. After a failure
