@@ -31,7 +31,10 @@ func (l *location) checkPin(listen []string) (stale error) {
 		}
 		file := server.params.Get("cert")
 		actual, matches, err := tlsconf.ComparePin(l.params.Get("pin"), file)
-		if err != nil || matches {
+		if err != nil {
+			continue
+		}
+		if matches {
 			return nil
 		}
 		stale = fmt.Errorf("the pin for %v does not match the certificate in %s; write pin=%v in its Via line, and give clients the new link", l, file, actual)

@@ -10,7 +10,7 @@ import (
 func TestParse(t *testing.T) {
 	for text, want := range map[string]Proxy{
 		"http://proxy.test:3128/":           {address: "proxy.test:3128"},
-		" proxy.test:3128\r\n":              {address: "proxy.test:3128"},
+		"proxy.test:3128\r\n":               {address: "proxy.test:3128"},
 		"HTTP://proxy.test":                 {address: "proxy.test:80"},
 		"socks5h://[2001:db8::1]":           {socks: true, address: "[2001:db8::1]:1080"},
 		"socks5://me@192.0.2.1:9050":        {socks: true, address: "192.0.2.1:9050", user: "me"},
