@@ -1,15 +1,14 @@
 package relay
 
 import (
-	"context"
 	"errors"
 	"time"
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/host/descriptors"
+	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/internal/wg/wire"
-	"github.com/wgmux/wgmux/transport"
 )
 
 var (
@@ -19,19 +18,19 @@ var (
 
 // newClient returns a client for f, whose first packet is of the given kind, or
 // nil if there is no room.
-func (r *Relay) newClient(f *flow, first wire.Kind) *client {
+func (r *Relay) newClient(f *flow, first wire.Kind, anchor control.Anchor) *client {
 	if r.closed {
 		return nil
 	}
 	stage := fair.Stage(first)
 	source := f.source()
-	upstream, err := r.openSocket(r.share(first), r.unanswered.Load(stage, source))
+	upstream, err := r.openSocket(r.share(first), r.unanswered.Load(stage, source), anchor)
 	if err != nil {
 		r.stats.Refused++
 		r.warn("refusing new clients", err)
 		return nil
 	}
-	c := &client{upstream: upstream, standing: standing{source: source}, key: r.keys.Load().sole()}
+	c := &client{socket: upstream, standing: standing{source: source}, key: r.keys.Load().sole()}
 	r.clients[c] = struct{}{}
 	r.unanswered.Add(c, stage, source)
 	c.waiting = true
@@ -54,32 +53,35 @@ func (r *Relay) share(first wire.Kind) *pace {
 }
 
 // openSocket makes room if it must. The load is that of the newcomer's source.
-func (r *Relay) openSocket(share *pace, load int) (transport.ObfuscatedTransport, error) {
+func (r *Relay) openSocket(share *pace, load int, anchor control.Anchor) (socket, error) {
 	waiting := r.unanswered.Len()
 	room := !r.noDescriptors && len(r.clients) < r.maxClients && waiting <= r.maxUnanswered
 	crowded := waiting > crowdedAbove || (waiting > 0 && !room)
 	if share != nil && crowded {
 		now := time.Now()
 		if !share.allows(now, load) {
-			return nil, errCrowded
+			return socket{}, errCrowded
 		}
 		defer share.charge(now)
 	}
 	if room {
-		if upstream, err := r.dial(); !r.noDescriptors {
+		if upstream, err := r.dial(anchor); !r.noDescriptors {
 			return upstream, err
 		}
 	}
 	r.makeRoom()
 	if len(r.clients) >= r.maxClients {
-		return nil, errFull
+		return socket{}, errFull
 	}
-	return r.dial()
+	return r.dial(anchor)
 }
 
-func (r *Relay) dial() (transport.ObfuscatedTransport, error) {
+func (r *Relay) dial(anchor control.Anchor) (socket, error) {
 	spare := bypass.Func(func(fd uintptr) error { return descriptors.Check(fd, descriptors.Reserve) })
-	upstream, err := r.wireguard.Connect(context.Background(), bypass.Join(spare, ownSource(r.wireguard.Address)))
+	if time.Since(r.started) > anchorsFor {
+		anchor = control.Anchor{}
+	}
+	upstream, err := connect(r.wireguard, bypass.Join(spare, ownSource(r.wireguard.Address, anchor)))
 	r.noDescriptors = descriptors.Exhausted(err)
 	if r.noDescriptors {
 		r.stats.NoDescriptor++

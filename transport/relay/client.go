@@ -14,7 +14,7 @@ import (
 // A client is one socket towards WireGuard, and the flows that feed it. This
 // file follows the downlink.
 type client struct {
-	upstream transport.ObfuscatedTransport
+	socket
 	downlink atomic.Pointer[flow]
 	bond     atomic.Pointer[bond.Bond] // nil unless the session uses several paths at once
 	index    indexCache

@@ -19,6 +19,7 @@ type flow struct {
 	secret atomic.Pointer[secret]    // its session's, once it has one
 	member atomic.Pointer[bond.Path] // nil unless it is in a bond
 	index  indexCache
+	gauge  gauge
 	active atomic.Bool // since the last sweep
 
 	closed bool
@@ -53,8 +54,15 @@ func (f *flow) Deliver(packets [][]byte) {
 	if f.forward(packets) {
 		return
 	}
+	if f.secret.Load() != nil { // only a session's pieces are worth memory
+		packets = f.gauge.joiner.Join(packets)
+		if f.forward(packets) {
+			return
+		}
+	}
 	for i := range packets {
 		if one := packets[i : i+1]; !f.forward(one) {
+			f.gauge.in.Add(one)
 			f.inspect(one[0])
 		}
 	}
@@ -67,6 +75,7 @@ func (f *flow) forward(packets [][]byte) bool {
 		return false
 	}
 	f.markActive()
+	f.gauge.in.Add(packets)
 	f.toWireGuard(c, packets...)
 	return true
 }
@@ -86,7 +95,7 @@ func (f *flow) inspect(p []byte) {
 	var initiation []byte
 	switch {
 	// Responses and cookies answer the server, which has said nothing to a stranger.
-	case kind == wire.Junk, (kind == wire.Response || kind == wire.Cookie) && f.client.Load() == nil:
+	case kind == wire.Junk, wire.IsPiece(p), (kind == wire.Response || kind == wire.Cookie) && f.client.Load() == nil:
 		r.junk.Add(1)
 		return
 	case kind == wire.Initiation:
@@ -97,8 +106,14 @@ func (f *flow) inspect(p []byte) {
 			r.wrongSecret.Add(1)
 			return
 		}
-		if message.Kind == control.Report {
+		switch message.Kind {
+		case control.Report:
 			f.takeReport(message)
+			return
+		case control.Pull:
+			r.pull(f, message)
+			return
+		case control.Filler:
 			return
 		}
 		initiation = message.Handshake
@@ -134,7 +149,7 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 		}
 	}
 	if c == nil {
-		c = r.newClient(f, kind)
+		c = r.newClient(f, kind, control.Anchor{})
 		if c == nil {
 			return
 		}

@@ -50,6 +50,7 @@ type Options struct {
 // run concurrently.
 type Relay struct {
 	wireguard transport.Candidate
+	started   time.Time
 	log       *slog.Logger
 	keys      atomic.Pointer[keyring]
 	secrets   secrets.Set[*control.Box]
@@ -90,6 +91,7 @@ type Relay struct {
 func New(wireguard transport.Candidate, o Options) *Relay {
 	r := &Relay{
 		wireguard: wireguard,
+		started:   time.Now(),
 		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		listeners: map[*transport.Listener]struct{}{},
 		clients:   map[*client]struct{}{},

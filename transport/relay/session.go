@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"math"
 	"slices"
+	"time"
 
 	"golang.zx2c4.com/wireguard/replay"
 
@@ -26,6 +27,7 @@ const (
 type session struct {
 	id      control.SessionID
 	secret  *secret
+	began   time.Time
 	seen    replay.Filter
 	newest  uint64   // the highest sequence number so far
 	floor   uint64   // numbers up to here are stale
@@ -48,6 +50,7 @@ type path struct {
 	proven    bool     // the challenge has been echoed
 	seq       uint64   // of the newest join here
 	size      int      // of that join: an ack is no larger
+	measures  bool     // that join asked for a tally
 	brought   wrapping // how the unanswered initiation came by, if it did
 }
 
@@ -88,6 +91,8 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	f.path.id = m.Path
 	f.path.seq = m.Seq
 	f.path.size = size
+	f.path.measures = m.Measures()
+	f.gauge.maxPacket.Store(int32(m.MaxPacket))
 	if m.Challenge == f.path.challenge {
 		r.routeDownlink(c, f, m)
 	}
@@ -110,7 +115,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 	if inAnother || wrongSecret {
 		return nil
 	}
-	s := &session{id: m.Session, secret: sealedBy}
+	s := &session{id: m.Session, secret: sealedBy, began: time.Now()}
 	if c != nil {
 		s = c.session
 	}
@@ -140,7 +145,7 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 			r.drop(own)
 		}
 	case c == nil:
-		c = r.newClient(f, wire.Control)
+		c = r.newClient(f, wire.Control, m.Anchor)
 		if c == nil {
 			return nil
 		}
@@ -245,11 +250,15 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	if size <= control.MaxSize { // a larger join tests the MTU, both ways
 		size -= 16 * r.random.IntN(4)
 	}
-	f.send(s.seal(control.Message{
+	ack := control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
 		Acked: f.path.seq, Downlink: c.downlink.Load() == f || f.member.Load() != nil, Digest: r.catalogue,
-	}, size))
+	}
+	if f.path.measures {
+		r.addMeasures(&ack, c, f)
+	}
+	f.send(s.seal(ack, size))
 }
 
 // claimIndex sends data for one of the server's indices through c, wherever it comes from.

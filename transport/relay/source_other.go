@@ -2,7 +2,10 @@
 
 package relay
 
-import "github.com/wgmux/wgmux/bypass"
+import (
+	"github.com/wgmux/wgmux/bypass"
+	"github.com/wgmux/wgmux/internal/session/control"
+)
 
 // ownSource does nothing, since only Linux gives loopback all of 127.0.0.0/8.
-func ownSource(string) bypass.Hook { return nil }
+func ownSource(string, control.Anchor) bypass.Hook { return nil }

@@ -27,11 +27,14 @@ const (
 	Chunk Kind = 4
 	// Report goes either way on a path of a bond, and is not answered.
 	Report Kind = 5
+	// Pull asks the relay for Fillers, on the same path.
+	Pull Kind = 6
+	// Filler goes either way as the load of a test. It is counted, and no more.
+	Filler Kind = 7
 )
 
 const (
-	version      = 1
-	capabilities = 0 // none is defined yet
+	version = 1
 
 	// ChunkSize is the most data in a Chunk; that fits in MaxSize.
 	ChunkSize = 1000
@@ -50,6 +53,9 @@ type Message struct {
 	Path    uint32
 	Seq     uint64 // counts a sender's messages in the session, from 1
 
+	Capabilities Capabilities // Join and Ack
+	Anchor       Anchor       // likewise, with Measuring
+
 	// An Ack sets a challenge. A Join that echoes it asks for the downlink.
 	Challenge Challenge
 	// Handshake is empty, or WireGuard's initiation in a Join, or the
@@ -59,11 +65,16 @@ type Message struct {
 	ClientKey transport.Key // Join only
 	Mode      Mode          // Join only
 	Members   []uint32      // Join only, unless Mode is Single: the paths of the bond
+	MaxPacket uint16        // Join only, with Measuring: larger data should come in pieces, unless it is 0
+
+	Fillers    uint8  // Pull only: how many
+	FillerSize uint16 // Pull only
 
 	Progress Progress // Report only
 
 	Acked    uint64 // Ack only: the Join's Seq
 	Downlink bool   // Ack only: this path carries the session's downlink, or a share of it
+	Tally    Tally  // Ack only, with Measuring
 
 	// Digest is the SHA-256 of what a Fetch or Chunk is about. In an Ack it is
 	// that of the relay's catalogue, or zero.
@@ -98,7 +109,15 @@ func (m *Message) payload() (b []byte) {
 		b = append(b, m.Challenge[:]...)
 		return m.Progress.appendTo(b)
 	}
-	b = be.AppendUint16([]byte{version}, capabilities)
+	if m.Kind == Pull {
+		b = append(b, m.Challenge[:]...)
+		b = append(b, m.Fillers)
+		return be.AppendUint16(b, m.FillerSize)
+	}
+	if m.Kind == Filler {
+		return nil
+	}
+	b = be.AppendUint16([]byte{version}, uint16(m.Capabilities))
 	b = append(b, m.Challenge[:]...)
 	if m.Kind == Join {
 		b = append(b, m.ClientKey[:]...)
@@ -113,7 +132,10 @@ func (m *Message) payload() (b []byte) {
 	}
 	b = append(b, byte(len(m.Handshake)))
 	b = append(b, m.Handshake...)
-	return m.appendBond(b)
+	if m.Kind == Join {
+		b = m.appendBond(b)
+	}
+	return m.appendMeasures(b)
 }
 
 // unmarshal ignores bytes after the fields it knows, so that a later version
@@ -128,19 +150,17 @@ func unmarshal(s cryptobyte.String) (m Message, ok bool) {
 	if !framed {
 		return m, false
 	}
-	const versionAndCapabilities = 3
 	switch m.Kind {
 	case Join:
-		ok = p.Skip(versionAndCapabilities) &&
-			p.CopyBytes(m.Challenge[:]) &&
+		ok = m.readOpening(&p) &&
 			p.CopyBytes(m.ClientKey[:]) &&
-			m.readHandshake(&p, wire.Initiation) && m.readBond(&p)
+			m.readHandshake(&p, wire.Initiation) && m.readBond(&p) && m.readMeasures(&p)
 	case Ack:
 		var flags uint8
-		ok = p.Skip(versionAndCapabilities) &&
-			p.CopyBytes(m.Challenge[:]) &&
+		ok = m.readOpening(&p) &&
 			p.ReadUint64(&m.Acked) &&
-			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) && m.readHandshake(&p, wire.Response)
+			p.ReadUint8(&flags) && p.CopyBytes(m.Digest[:]) &&
+			m.readHandshake(&p, wire.Response) && m.readMeasures(&p)
 		m.Downlink = flags&1 != 0
 	case Fetch:
 		ok = p.CopyBytes(m.Digest[:]) && p.ReadUint32(&m.Offset)
@@ -149,10 +169,17 @@ func unmarshal(s cryptobyte.String) (m Message, ok bool) {
 		m.Data = p
 	case Report:
 		ok = p.CopyBytes(m.Challenge[:]) && m.Progress.read(&p)
+	case Pull:
+		ok = p.CopyBytes(m.Challenge[:]) && p.ReadUint8(&m.Fillers) && p.ReadUint16(&m.FillerSize)
 	default:
 		ok = true
 	}
 	return m, ok
+}
+
+// readOpening reads what joins and acks start with, and skips the version.
+func (m *Message) readOpening(p *cryptobyte.String) bool {
+	return p.Skip(1) && p.ReadUint16((*uint16)(&m.Capabilities)) && p.CopyBytes(m.Challenge[:])
 }
 
 func (m *Message) readHandshake(p *cryptobyte.String, want wire.Kind) bool {

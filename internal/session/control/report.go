@@ -81,11 +81,13 @@ func (p *Position) read(s *cryptobyte.String) bool {
 
 // appendBond leaves the join of a session with one path as short as can be.
 func (m *Message) appendBond(b []byte) []byte {
-	if m.Mode == Single {
-		return b
+	switch {
+	case m.Mode != Single:
+		return appendPaths(append(b, byte(m.Mode)), m.Members)
+	case m.Measures(): // more follows
+		return append(b, byte(Single))
 	}
-	b = append(b, byte(m.Mode))
-	return appendPaths(b, m.Members)
+	return b
 }
 
 func (m *Message) readBond(s *cryptobyte.String) bool {

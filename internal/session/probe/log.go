@@ -25,8 +25,8 @@ const (
 
 // A Log is a path's record of joins and acknowledgements.
 type Log struct {
-	// The ring holds enough joins for a round trip of 600 ms at MinPace.
-	ring     [32]join
+	// The ring holds enough joins for a round trip of 2.5 s at MinPace.
+	ring     [128]Join
 	joins    int
 	lastJoin time.Time
 	stretch  float64 // of the wait after lastJoin, from 1 to 1.25
@@ -36,17 +36,21 @@ type Log struct {
 
 	acks      int
 	lastAcked uint64
+	lastAck   time.Time
 	rtts      [2]time.Duration // the newest first
 }
 
-type join struct {
-	seq  uint64
-	sent time.Time
+// A Join is the record of one.
+type Join struct {
+	Seq    uint64
+	Left   time.Time
+	Sent   Count // on the path, until then
+	number int   // among the path's joins
 }
 
 // NoteJoin records a join. Chance is from 0 to 1, and keeps the next off a fixed beat.
-func (l *Log) NoteJoin(seq uint64, now time.Time, chance float64) {
-	l.ring[l.joins%len(l.ring)] = join{seq, now}
+func (l *Log) NoteJoin(seq uint64, sent Count, now time.Time, chance float64) {
+	l.ring[l.joins%len(l.ring)] = Join{seq, now, sent, l.joins}
 	if l.misses < len(l.unacked) {
 		l.unacked[l.misses] = now
 	}
@@ -59,12 +63,14 @@ func (l *Log) NoteJoin(seq uint64, now time.Time, chance float64) {
 // IsNews reports whether an acknowledgement of seq is neither a replay nor overtaken.
 func (l *Log) IsNews(seq uint64) bool { return seq > l.lastAcked }
 
-// NoteAck records the acknowledgement of a join.
-func (l *Log) NoteAck(seq uint64, now time.Time) {
+// NoteAck records the acknowledgement of a join, and returns that if it still knows it.
+func (l *Log) NoteAck(seq uint64, now time.Time) (join Join, known bool) {
 	rtt := 4 * FirstTimeout // so old that the ring has lost it
 	for _, j := range l.ring {
-		if j.seq == seq {
-			rtt = now.Sub(j.sent)
+		if j.Seq == seq {
+			rtt = now.Sub(j.Left)
+			join = j
+			known = true
 		}
 	}
 	l.acks++
@@ -73,7 +79,9 @@ func (l *Log) NoteAck(seq uint64, now time.Time) {
 	}
 	l.rtts = [2]time.Duration{rtt, l.rtts[0]}
 	l.lastAcked = seq
+	l.lastAck = now
 	l.misses = 0
+	return join, known
 }
 
 // Joins returns how many were sent.
@@ -87,6 +95,9 @@ func (l *Log) Misses() int { return l.misses }
 
 // LastJoin returns when the newest join left.
 func (l *Log) LastJoin() time.Time { return l.lastJoin }
+
+// LastAck returns when the newest acknowledgement came.
+func (l *Log) LastAck() time.Time { return l.lastAck }
 
 // RoundTrip returns the newest sample, or zero.
 func (l *Log) RoundTrip() time.Duration { return l.rtts[0] }

@@ -27,6 +27,15 @@ const (
 	KeepaliveSize  = 32 // an empty data packet: header and tag
 )
 
+// PieceBit, in the top byte of a data packet's counter, marks a piece of one.
+const PieceBit = 0x40
+
+// IsPiece reports whether p is half of a data packet. Classify calls that Data.
+func IsPiece(p []byte) bool { return Classify(p) == Data && p[HeaderSize-1]&PieceBit != 0 }
+
+// Counter returns the number of a data packet.
+func Counter(p []byte) uint64 { return binary.LittleEndian.Uint64(p[8:]) }
+
 // Classify tells what p is by its type, reserved bytes and length.
 func Classify(p []byte) Kind {
 	if len(p) < KeepaliveSize {
@@ -58,12 +67,12 @@ func Receiver(p []byte) uint32 {
 	return binary.LittleEndian.Uint32(p[4:])
 }
 
-// AllData reports whether every packet is data for the given receiver index.
+// AllData reports whether every packet is whole data for the given receiver index.
 // It is the test that data paths run in place of all others.
 func AllData(packets [][]byte, receiver uint32) bool {
 	want := uint64(receiver)<<32 | uint64(Data)
 	for _, p := range packets {
-		if len(p) < KeepaliveSize || binary.LittleEndian.Uint64(p) != want || p[HeaderSize-1]&0x80 != 0 {
+		if len(p) < KeepaliveSize || binary.LittleEndian.Uint64(p) != want || p[HeaderSize-1] >= PieceBit {
 			return false
 		}
 	}
