@@ -44,7 +44,7 @@ func (b *bonding) nextSwitch(v view) decision {
 	}
 	for _, p := range v.paths {
 		if p != v.current && p.probes.Misses() == 0 && p.isSoundMember() {
-			return decision{action: usePath, path: p, at: at}
+			return decision{action: useMember, path: p, at: at}
 		}
 	}
 	return decision{}
@@ -103,7 +103,7 @@ func retireWorse(p *path, tier int, v view) decision {
 	case worse < 0 || p.candidate.Priority != tier || !p.isSoundMember():
 		return decision{}
 	case isWorse(v.current):
-		return decision{action: usePath, path: p, at: p.committed.Add(settling)}
+		return decision{action: useMember, path: p, at: p.committed.Add(settling)}
 	default:
 		return decision{action: dropPath, path: v.paths[worse], at: p.committed.Add(settling)}
 	}

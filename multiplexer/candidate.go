@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/session/probe"
+	"github.com/wgmux/wgmux/internal/session/when"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -26,12 +28,17 @@ type candidate struct {
 	lookup    progress
 	lookedUp  time.Time
 
-	err           error // why the last try failed
-	silent        bool  // tried in the last race, and did not answer
-	earlyFailures int   // paths in a row that died young
-	setbacks      int   // early failures and failed upgrades
+	err           error     // why the last try failed
+	silent        bool      // tried in the last race, and did not answer
+	earlyFailures int       // paths in a row that died young
+	setbacks      int       // early failures, and what else puts off a return to it
+	muteSince     time.Time // when it last had a fair chance, and did not answer
+	failedAgain   time.Time // when it last died young after a setback, until that is looked into
+	isBlameless   bool      // its last path lasted, or died with the network
 
-	upgradeAt time.Time // when it may next be tested for a move by choice
+	returnAt time.Time     // when it may next be tried, if it is preferred
+	quality  probe.Quality // as last measured
+	mtu      int           // likewise, for the WireGuard interface; zero if unknown
 
 	bondTries int // since it was last in the bond
 	bondAt    time.Time
@@ -95,4 +102,28 @@ func (c *candidate) sameRemote(other *candidate) bool {
 // endpointFor returns one of c's endpoints, and another for the next attempt.
 func (c *candidate) endpointFor(attempt int) firewall.Endpoint {
 	return c.endpoints[attempt%len(c.endpoints)]
+}
+
+func (c *candidate) noteAnswer(answered bool, now time.Time) {
+	c.muteSince = when.If(!answered, now)
+}
+
+// forgive clears c's record of failures.
+func (c *candidate) forgive() {
+	c.earlyFailures = 0
+	c.setbacks = 0
+	c.isBlameless = true
+}
+
+// isWrittenOff reports whether c is so unlikely to answer that the candidate of a
+// failing path need not wait for it. A path that failed at once always waits.
+func (c *candidate) isWrittenOff(failing *path, now time.Time) bool {
+	if !failing.control || failing.probes.LastAck().Sub(failing.committed) < time.Second {
+		return false
+	}
+	failures := failing.candidate.earlyFailures
+	if failing.dropped {
+		failures-- // this one is on record already
+	}
+	return when.Within(c.muteSince, stableAfter, now) || (c.silent && failures <= 0)
 }

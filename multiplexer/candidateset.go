@@ -14,10 +14,13 @@ import (
 // exceeds the period of filters that cut and restore a flow by turns.
 const stableAfter = 2 * time.Minute
 
+// fairChance is how long a try must have had, for its silence to mean anything.
+const fairChance = time.Second
+
 // A candidateSet keeps the candidates, and the record of how their paths ended.
 type candidateSet struct {
 	all             []*candidate // in order of preference
-	broken          *candidate   // whose path broke, until another is chosen
+	broken          *path        // the one in use that broke, until another is chosen
 	instantFailures int          // paths in a row that failed as soon as they were chosen
 }
 
@@ -49,16 +52,21 @@ func (s *candidateSet) recordFailure(p *path, now time.Time) {
 	if p.isYoung(now) {
 		c.earlyFailures++
 		c.setbacks++
+		c.failedAgain = when.If(c.setbacks > 1 || c.isBlameless, now)
+		c.isBlameless = false
 	} else {
-		c.earlyFailures = 0
-		c.setbacks = 0
+		c.forgive()
 	}
 }
 
 // noteWinner records who had answered when one of the paths was chosen.
-func (s *candidateSet) noteWinner(winner *path, paths []*path) {
+func (s *candidateSet) noteWinner(winner *path, paths []*path, now time.Time) {
 	for _, p := range paths {
-		p.candidate.silent = p.tried && p.probes.Acks() == 0
+		answered := p.probes.Acks() > 0 || p == winner
+		p.candidate.silent = (p.tried || p.link == nil) && !answered
+		if answered || now.Sub(p.created) >= fairChance {
+			p.candidate.noteAnswer(answered, now)
+		}
 	}
 	winner.candidate.silent = false
 	winner.candidate.err = nil
@@ -71,17 +79,25 @@ func (s *candidateSet) forgetWaits() {
 		c.lookedUp = time.Time{}
 		c.bondAt = time.Time{}
 		c.bondTries = 0
+		c.muteSince = time.Time{}
 	}
 }
 
 // raceOrder sorts by record, and then by preference. The candidate that is being
-// replaced comes last.
-func (s *candidateSet) raceOrder(current *path) []*candidate {
+// replaced, if any, comes last, but for those from which no answer is to be expected.
+func (s *candidateSet) raceOrder(failing *path, here *network, now time.Time) []*candidate {
 	demerits := func(c *candidate) int {
-		if c == s.broken || (current != nil && c == current.candidate) {
+		switch {
+		case failing == nil:
+		case c == failing.candidate:
+			return math.MaxInt - 1
+		case c.isWrittenOff(failing, now):
 			return math.MaxInt
 		}
 		n := 2 * c.earlyFailures
+		if _, foundBad := here.findingOn(c, now); foundBad {
+			n += 2
+		}
 		if c.silent || c.err != nil {
 			n++
 		}

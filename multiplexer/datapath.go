@@ -18,7 +18,7 @@ func (m *Multiplexer) Send(packets [][]byte) error {
 	if p := m.fastOut.Load(); p != nil && wire.AllData(packets, p.outIndex.Load()) && fit(packets, p.maxPacket) {
 		if p.isMember() {
 			m.selector.bonding.bond.Send(packets)
-		} else if err := p.link.Send(packets); err != nil {
+		} else if err := p.Send(packets); err != nil {
 			m.fail(p, err)
 		}
 		return nil
@@ -86,7 +86,17 @@ func (m *Multiplexer) read(p *path) {
 func (m *Multiplexer) take(p *path, packets [][]byte) {
 	fast := m.fastIn.Load()
 	open := fast == p || (fast != nil && p.isMember())
-	if !open || !wire.AllData(packets, p.inIndex.Load()) {
+	skipsSelector := open && wire.AllData(packets, p.inIndex.Load())
+	if !skipsSelector && p.control {
+		packets = p.joiner.Join(packets)
+		skipsSelector = open && wire.AllData(packets, p.inIndex.Load())
+	}
+	switch {
+	case len(packets) == 0:
+	case skipsSelector:
+		p.received.Add(packets)
+		p.gaps.Add(packets)
+	default:
 		packets = m.inspect(p, packets)
 	}
 	if member := p.member.Load(); member != nil {

@@ -24,7 +24,7 @@ const (
 	becomeStalled
 	becomeSuspect
 
-	usePath     // by choice
+	useMember   // of a bond
 	moveSession // because the path in use has failed
 	dropPath
 	sendProbe
@@ -39,10 +39,19 @@ const (
 	lendData
 	recallData
 
-	startUpgrade
-	probeUpgrade
-	finishUpgrade
-	abandonUpgrade
+	tryToEscape
+	tryToReturn
+	tryToExplain
+	startTests
+	sendTestJoin
+	sendFillers
+	judgeTrial
+	failTrial
+	endReview
+	sampleBlindly
+
+	sendSizeProbe
+	loseSizeProbe
 
 	dialMember
 	admitMember

@@ -2,6 +2,7 @@ package multiplexer
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
 )
@@ -16,7 +17,9 @@ type effects struct {
 	close     []*path
 	allow     []firewall.Endpoint
 	dial      []*path
-	lookUp    []*candidate
+	lookUp    []string
+	confirmed []*path // to lead to the server
+	mtu       int
 	catalogue *[sha256.Size]byte // the digest of the relay's; nil until it has told
 }
 
@@ -27,10 +30,26 @@ func (e *effects) noteCatalogue(digest [sha256.Size]byte) {
 	}
 }
 
+func (e *effects) noteMTU(mtu int) {
+	if e.mtu != mtu {
+		e.mtu = mtu
+		e.pending = true
+	}
+}
+
+// confirm takes authenticated proof that p's address is the right one for its name.
+func (e *effects) confirm(p *path) {
+	if p.candidate.host != "" && !p.confirmed {
+		p.confirmed = true
+		e.confirmed = append(e.confirmed, p)
+		e.pending = true
+	}
+}
+
 // takeEffects hands the work over.
 func (s *selector) takeEffects() effects {
 	todo := s.effects
-	s.effects = effects{catalogue: todo.catalogue}
+	s.effects = effects{catalogue: todo.catalogue, mtu: todo.mtu}
 	if todo.announce != nil {
 		todo.name = todo.announce.candidate.Name
 	}
@@ -43,8 +62,10 @@ func (s *selector) takeEffects() effects {
 	for _, c := range s.candidates.all {
 		if c.lookup == wanted {
 			c.lookup = started
-			todo.lookUp = append(todo.lookUp, c)
+			todo.lookUp = append(todo.lookUp, c.host)
 		}
 	}
+	slices.Sort(todo.lookUp)
+	todo.lookUp = slices.Compact(todo.lookUp)
 	return todo
 }

@@ -50,17 +50,31 @@ type health struct {
 func (h *health) probeAt(p *path, initiated, now time.Time) time.Time {
 	log := &p.probes
 	routine := h.routineProbeAt(p, now)
+	if p.checksLeft > 0 {
+		routine = when.Any(routine, log.AfterJoin(checkPace))
+	}
 	if log.Misses() > 0 || !p.downlink {
-		return routine
+		return when.Any(routine, h.followUpAt(p))
 	}
 	delay := max(minProbeDelay, log.Timeout())
 	awaitsResponse := when.Within(initiated, time.Second+delay, now)
 	wasStreaming := h.heardData.After(log.LastJoin()) && h.heardGap < time.Second
 	return when.Any(routine,
 		when.If(awaitsResponse, log.AfterJoin(2*delay)),
-		when.If(wasStreaming, log.After(h.heardData, delay+2*h.heardGap)),
+		when.If(wasStreaming, log.After(h.heardData, minProbeDelay+3*h.heardGap/2)),
+		when.If(h.heardData.After(log.LastJoin()) && when.Within(h.heardData, time.Second, now), log.AfterJoin(confirmAfter)),
 		log.After(when.All(h.unanswered, h.unconfirmed), delay),
 		log.After(h.unconfirmed, confirmAfter))
+}
+
+// followUpAt returns when an exchange that has broken off is probed again, without
+// waiting for the first answer. On a long path that saves most of a round trip.
+func (h *health) followUpAt(p *path) time.Time {
+	log := &p.probes
+	brokeOff := h.heardGap < time.Second && when.Within(h.heardData, log.Timeout()+minProbeDelay, log.LastJoin())
+	silent := !h.heard.After(log.LastJoin().Add(-minProbeDelay))
+	early := p.downlink && log.Misses() < lostToSuspect && log.Timeout() > minProbeDelay
+	return when.If(early && brokeOff && silent, log.AfterJoin(log.Timeout()/8))
 }
 
 // routineProbeAt is probeAt without regard to the traffic, for a member of a bond too.
@@ -77,9 +91,12 @@ func (h *health) routineProbeAt(p *path, now time.Time) time.Time {
 }
 
 // tryProbeAt returns when a path that may replace a suspect one gets its next probe.
-// Until it answers, the race's rounds repeat the join.
+// If the first few get no answer, the race's rounds repeat the join.
 func tryProbeAt(p *path) time.Time {
 	log := &p.probes
+	if log.Joins() < acksToJoin {
+		return log.AfterJoin(probe.MinPace)
+	}
 	proving := log.Acks() > 0 && log.Acks() < acksToJoin && log.Misses() < 2*acksToJoin
 	return when.If(proving, log.AfterJoin(max(probe.MinPace, log.Timeout()/8)))
 }
@@ -100,7 +117,7 @@ func (h *health) probesLostAt(p *path) time.Time {
 }
 
 func (h *health) silentAt(now time.Time) time.Time {
-	if h.isUnheard(now) {
+	if h.isDistrusted(now) {
 		return when.AtOnce()
 	}
 	limit := twoWayLimit
@@ -112,8 +129,10 @@ func (h *health) silentAt(now time.Time) time.Time {
 	return when.Any(when.If(h.twoWay, exchangeBroke), when.After(h.unanswered, oneWayLimit))
 }
 
-// isUnheard reports whether the server has lately shown that it cannot hear us.
-func (h *health) isUnheard(now time.Time) bool { return when.Within(h.unheard, retryWindow, now) }
+// distrust makes a path without probes suspect for a time, whatever comes in on it.
+func (h *health) distrust(until time.Time) { h.distrusted = until }
+
+func (h *health) isDistrusted(now time.Time) bool { return now.Before(h.distrusted) }
 
 // leaveAt returns when a suspect path, or nil, is left for one that is being tried.
 func (h *health) leaveAt(from, to *path, now time.Time) time.Time {
@@ -121,7 +140,9 @@ func (h *health) leaveAt(from, to *path, now time.Time) time.Time {
 	if from == nil || !from.control {
 		return when.If(acks > 0, when.AtOnce())
 	}
-	lost := when.If(acks >= acksToJoin, from.probes.LostAt(lostToLeave))
+	// A path that was on trial may have had its answers before both were cut.
+	answersAlone := when.Come(from.probes.LostAt(1), to.probes.LastAck())
+	lost := when.If(acks >= acksToJoin && answersAlone, from.probes.LostAt(lostToLeave))
 	if when.Within(h.networkChanged, time.Second, now) {
 		return lost
 	}

@@ -31,6 +31,7 @@ type Multiplexer struct {
 	bypass      bypass.Hook
 	onCommit    func(string, firewall.Endpoint)
 	onCatalogue func([32]byte)
+	onMTU       func(int)
 	firewall    *firewall.Shared
 	allow       firewall.Hook
 	resolver    *resolve.Resolver
@@ -67,6 +68,7 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		bypass:      o.Bypass,
 		onCommit:    o.OnCommit,
 		onCatalogue: o.OnCatalogue,
+		onMTU:       o.OnMTU,
 		firewall:    shared,
 		allow:       shared.Hook(),
 		resolver: resolve.New(resolve.Options{

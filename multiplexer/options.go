@@ -28,6 +28,9 @@ type Options struct {
 	Secret transport.Secret
 	// Mode is how many paths carry the tunnel at once.
 	Mode Mode
+	// Metered keeps the tunnel on a path for as long as that answers. No other
+	// is tested, so none is shown to the network until this one fails.
+	Metered bool
 
 	// Firewall is widened before a race or a look-up, narrowed to the path in
 	// use at commit, and emptied by Close.
@@ -40,13 +43,15 @@ type Options struct {
 	// published, first and at each change; zero means none. It must not wait
 	// for [Multiplexer.Fetch], which gets the catalogue itself.
 	OnCatalogue func(digest [32]byte)
+	// OnMTU hears [Status.MTU], first and at each change.
+	OnMTU func(mtu int)
 
 	// Stagger is the mean time between two candidates' starts, since a burst of
 	// odd flows can itself trigger a block. Zero means 200 ms, and a negative
 	// value starts all at once.
 	Stagger time.Duration
 	// PathMTU is the largest IP packet that the network carries: 1280 or more.
-	// Zero means 1500.
+	// Zero means 1500. A path that carries less is found out; see [Status.MTU].
 	PathMTU int
 	// WatchNetwork calls [Multiplexer.NetworkChanged] on waking from sleep
 	// and, on Linux, when a link, address or route changes.

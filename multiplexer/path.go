@@ -9,6 +9,7 @@ import (
 	"github.com/wgmux/wgmux/internal/session/bond"
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/internal/session/probe"
+	"github.com/wgmux/wgmux/internal/session/split"
 	"github.com/wgmux/wgmux/internal/session/when"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -18,7 +19,8 @@ const (
 	// answers one-way traffic after 10 s.
 	linger = 12 * time.Second
 	// slowDial is the length of a dial that is worth not repeating.
-	slowDial = 100 * time.Millisecond
+	slowDial   = 100 * time.Millisecond
+	stuckAfter = time.Second
 )
 
 // A path is one try of one candidate, from one source port.
@@ -27,7 +29,8 @@ type path struct {
 	candidate *candidate
 	endpoint  firewall.Endpoint
 	control   bool // whether it carries control messages
-	maxPacket int  // the largest that fits the path MTU
+	maxPacket int  // the largest that fits Options.PathMTU
+	dialMTU   int
 
 	// The Multiplexer's part.
 	link    transport.ObfuscatedTransport // nil until the dial ends
@@ -36,8 +39,14 @@ type path struct {
 	// The receiver indices of the data that may skip the selector.
 	outIndex, inIndex atomic.Uint32
 	member            atomic.Pointer[bond.Path] // nil unless it is in a bond
+	splitAbove        atomic.Int32              // zero unless the relay joins pieces
+	sent, received    probe.Counter
+	gaps              probe.Gaps
+	joiner            split.Joiner
 
 	created, committed time.Time
+	socketOpened       time.Time
+	routeMTU           int       // zero if unknown
 	expires            time.Time // zero while it carries the tunnel
 	dropped            bool
 	draining           bool // left by choice, and open for what is still on its way
@@ -51,15 +60,53 @@ type path struct {
 	probes    probe.Log
 	challenge control.Challenge
 	downlink  bool // the relay sends the session's data here
+	measures  bool // the relay has that capability
+	confirmed bool // the resolver has heard that it leads to the server
+
+	size               probe.SizeSearch
+	meter              probe.Meter
+	test               *probe.Test // nil unless it is part of a trial
+	heldSince          time.Time   // see complaint.isHeld
+	checks, checksLeft int         // of loss among few packets, and probes in the present one
+	checkAt            time.Time
 }
 
 func newPath(id uint32, c *candidate, to firewall.Endpoint, pathMTU int, now time.Time) *path {
-	spec := c.Candidate
-	spec.Address = to.Addr.String()
-	return &path{
-		id: id, candidate: c, endpoint: to, maxPacket: spec.MaxPacket(pathMTU),
-		created: now, expires: now.Add(linger),
-	}
+	p := &path{id: id, candidate: c, endpoint: to, created: now, expires: now.Add(linger)}
+	p.maxPacket = p.spec().MaxPacket(pathMTU)
+	return p
+}
+
+// Send counts a batch, and splits what is too large for the path.
+func (p *path) Send(packets [][]byte) error {
+	p.sent.Add(packets)
+	return split.Send(p.link, packets, int(p.splitAbove.Load()))
+}
+
+func (p *path) takeReceived() probe.Received {
+	return probe.Received{Count: p.received.Count(), Largest: p.received.TakeLargest(), Missing: p.gaps.Missing()}
+}
+
+// spec returns p's candidate with p's address, whose family decides the headers.
+func (p *path) spec() transport.Candidate {
+	spec := p.candidate.Candidate
+	spec.Address = p.endpoint.Addr.String()
+	return spec
+}
+
+// measuredMTU returns the size of the largest IP packet that p is known to carry.
+func (p *path) measuredMTU() int {
+	return p.size.Found() + transport.DefaultPathMTU - p.spec().MaxPacket(transport.DefaultPathMTU)
+}
+
+// tunnelMTU returns the largest for a WireGuard interface whose packets p carries whole.
+func (p *path) tunnelMTU() int { return p.spec().MTU(p.measuredMTU()) }
+
+// isStuckOpening reports whether p is a stream that has connected, and whose first
+// large segments seem not to cross.
+func (p *path) isStuckOpening(now time.Time) bool {
+	limit := max(stuckAfter, 4*p.socketOpened.Sub(p.created))
+	return p.link == nil && p.endpoint.Protocol == firewall.TCP && when.Come(when.After(p.socketOpened, limit), now)
 }
 
 func (p *path) noteOpened(now time.Time) {

@@ -63,6 +63,9 @@ func (s *pathSet) reusableTry(c *candidate, to firewall.Endpoint, v view) *path 
 			lifetime = linger
 		}
 		answering := p.probes.Acks() > 0 && p.probes.Misses() < acksToJoin
+		if p.isStuckOpening(v.now) && p.dialMTU > smallestMTU {
+			continue
+		}
 		if p.link == nil || answering || when.Within(p.created, lifetime, v.now) {
 			return p
 		}

@@ -51,12 +51,23 @@ type turn struct {
 }
 
 // nextTurn returns the next turn, or the start of the next round.
-func (r *race) nextTurn(v view, broken *candidate, networkChanged time.Time) decision {
+func (r *race) nextTurn(v view, failing *path, networkChanged time.Time) decision {
 	if len(r.queue) == 0 {
 		return decision{action: nextRound, at: r.restEnds}
 	}
-	delay := r.startDelay(r.queue[0].candidate, v, broken, networkChanged)
-	return decision{action: takeTurn, at: when.NotBefore(r.lastTurn, r.gap+delay)}
+	c := r.queue[0].candidate
+	delay := r.startDelay(c, v, failing, networkChanged)
+	return decision{action: takeTurn, at: when.All(when.NotBefore(r.lastTurn, r.gap+delay), r.namesKnownAt(c))}
+}
+
+// namesKnownAt keeps c from winning just because its name was looked up first. It
+// waits for those ahead of it, but no longer than for a turn of theirs.
+func (r *race) namesKnownAt(c *candidate) time.Time {
+	ahead := r.order[:slices.Index(r.order, c)]
+	if slices.ContainsFunc(ahead, func(other *candidate) bool { return other.lookup != unwanted && other.endpoints == nil }) {
+		return when.Latest(r.began, c.lookedUp).Add(r.stagger)
+	}
+	return when.AtOnce()
 }
 
 // nextRest ends the round once every turn has come, the trial paths' too.
@@ -67,7 +78,7 @@ func (r *race) nextRest() decision {
 
 // startDelay keeps a candidate that died young, or has a worse priority, from
 // winning just by being fastest.
-func (r *race) startDelay(c *candidate, v view, broken *candidate, networkChanged time.Time) time.Duration {
+func (r *race) startDelay(c *candidate, v view, failing *path, networkChanged time.Time) time.Duration {
 	if r.isFirst && c.Priority > v.candidates[0].Priority {
 		return max(r.began.Add(headStart).Sub(r.lastTurn), 0)
 	}
@@ -75,10 +86,9 @@ func (r *race) startDelay(c *candidate, v view, broken *candidate, networkChange
 		return 0 // the others have had their chance, or it was not the path's fault
 	}
 	failures := c.earlyFailures
-	justFailed := c == broken
-	if v.state == suspect && v.current.candidate == c && v.current.isYoung(v.now) {
-		failures++
-		justFailed = true
+	justFailed := failing != nil && failing.candidate == c && v.state != stalled
+	if justFailed && v.state == suspect && failing.isYoung(v.now) {
+		failures++ // it is not yet on record
 	}
 	var delay time.Duration
 	for _, p := range v.paths {
@@ -87,6 +97,7 @@ func (r *race) startDelay(c *candidate, v view, broken *candidate, networkChange
 		case rival == c || !v.isTry(p) || rival.earlyFailures >= failures:
 		case p.probes.Acks() > 0:
 			return maxFailureDelay
+		case justFailed && rival.isWrittenOff(failing, v.now):
 		case justFailed || failures > 1 || !rival.silent:
 			delay = min(time.Duration(failures)*failureDelay, maxFailureDelay)
 		}

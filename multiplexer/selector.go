@@ -39,10 +39,13 @@ type selector struct {
 	health     health
 	upgrade    upgrade
 	bonding    bonding
+	networks   networks
+	allowance  allowance
 	transfers  []*transfer // the first is under way
 
 	effects           effects
 	commits, oversize uint64
+	reason            string // for the last commit
 }
 
 // newSelector returns an idle one. A bond hands what it receives to deliver.
@@ -55,7 +58,7 @@ func newSelector(o Options, deliver func([][]byte)) selector {
 		pathMTU:   o.PathMTU,
 		session:   session{box: control.ClientBox(o.Secret), clientKey: o.ClientKey, mode: modesOnWire[o.Mode]},
 		handshake: handshake{clientMAC: wire.NewMAC1(o.ClientKey)},
-		upgrade:   upgrade{dice: random},
+		upgrade:   upgrade{dice: random, metered: o.Metered},
 	}
 	rand.Read(s.session.id[:])
 	if o.Mode != Single {
@@ -90,71 +93,10 @@ func (s *selector) nextDecision() decision {
 		s.upgrade.next(v, s.health.lastActive()),
 		s.bonding.next(v, s.health.isBusy(s.now)),
 		s.nextChunk(),
-		s.nextProbe())
-}
-
-func (s *selector) perform(d decision) {
-	switch d.action {
-	case becomeIdle:
-		s.setState(idle)
-	case becomeRacing:
-		s.setState(racing)
-	case becomeConnected:
-		s.setState(connected)
-	case becomeStalled:
-		s.setState(stalled)
-	case becomeSuspect:
-		s.setState(suspect)
-
-	case usePath:
-		s.commit(d.path)
-	case moveSession:
-		s.moveSession(d.path)
-	case dropPath:
-		s.drop(d.path)
-	case sendProbe:
-		s.sendProbe(d.path)
-	case forgetInitiation:
-		s.handshake.settle()
-	case askForChunk:
-		s.askForChunk()
-
-	case startRace:
-		s.startRace()
-	case stopRace:
-		s.stopRace()
-	case takeTurn:
-		s.takeTurn()
-	case endRound:
-		s.race.rest(s.health.isBusy(s.now), s.now)
-	case nextRound:
-		s.nextRound()
-	case lendData:
-		s.lendData(d.path)
-	case recallData:
-		s.race.trial = trialPath{}
-
-	case startUpgrade:
-		s.startUpgrade(d.candidate)
-	case probeUpgrade:
-		s.probeUpgrade(d.path)
-	case finishUpgrade:
-		s.finishUpgrade(d.path)
-	case abandonUpgrade:
-		s.abandonUpgrade(d.path)
-
-	case dialMember:
-		s.dialMember(d.candidate)
-	case admitMember:
-		s.addMember(d.path)
-		s.sendJoin(d.path, anySize)
-	case refuseMember:
-		d.path.candidate.silent = true
-		s.drop(d.path)
-	case loseMember:
-		s.candidates.recordFailure(d.path, s.now)
-		s.drop(d.path)
-	}
+		s.nextInTests(),
+		s.nextProbe(),
+		s.nextSizeProbe(),
+		s.nextBlindSample())
 }
 
 func (s *selector) view() view {

@@ -16,7 +16,7 @@ func (s *selector) addMember(p *path) {
 		s.log.Info("path joined", "candidate", p.candidate.Name)
 	}
 	p.member.Store(s.bonding.bond.Add(bond.Link{
-		Send: p.link.Send, Box: s.session.box,
+		Send: p.Send, Box: s.session.box,
 		Header: control.Message{Session: s.session.id, Path: p.id, Challenge: p.challenge},
 	}))
 	p.downlink = false

@@ -13,13 +13,14 @@ func (s *selector) setCandidates(next []*candidate) {
 	added := s.candidates.replace(next)
 	s.dropAll(func(p *path) bool { return !s.candidates.has(p.candidate) })
 	if s.race != nil {
-		s.race.setOrder(s.candidates.raceOrder(s.current))
+		s.race.setOrder(s.raceOrder())
 		for _, c := range added {
 			s.refresh(c)
 			s.race.enqueue(c, c.endpoints)
 		}
 	}
 	s.upgrade.scheduleAll(s.candidates.all, s.now)
+	s.effects.noteMTU(s.mtu())
 	s.effects.pending = true
 }
 
@@ -31,8 +32,18 @@ func (s *selector) refresh(c *candidate) {
 	}
 }
 
-// resolved takes the result of a look-up. New addresses get the next turns.
-func (s *selector) resolved(c *candidate, addrs []netip.Addr, err error) {
+// resolved takes the result of a look-up, for all that share the name at once, lest
+// chance order them.
+func (s *selector) resolved(host string, addrs []netip.Addr, err error) {
+	for _, c := range s.candidates.all {
+		if c.host == host {
+			s.setAddrs(c, addrs, err)
+		}
+	}
+}
+
+// setAddrs gives new addresses the next turns.
+func (s *selector) setAddrs(c *candidate, addrs []netip.Addr, err error) {
 	c.lookup = unwanted
 	c.lookedUp = s.now
 	if err != nil {
@@ -42,7 +53,7 @@ func (s *selector) resolved(c *candidate, addrs []netip.Addr, err error) {
 	known := c.endpoints
 	c.setAddrs(addrs)
 	s.effects.pending = true
-	if s.race != nil && s.candidates.has(c) {
+	if s.race != nil {
 		isKnown := func(e firewall.Endpoint) bool { return slices.Contains(known, e) }
 		s.race.enqueue(c, slices.DeleteFunc(slices.Clone(c.endpoints), isKnown))
 	}

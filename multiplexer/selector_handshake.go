@@ -89,11 +89,12 @@ func (s *selector) checkAccepted(index uint32) {
 		return
 	}
 	winner := responses[0].path
+	s.effects.confirm(winner)
 	bothProbed := s.current != nil && s.current.control && winner.control
 	switch {
 	case slices.ContainsFunc(responses, func(r reply) bool { return r.path == s.current }):
 		if s.race != nil {
-			s.commit(s.current)
+			s.commit(s.current, s.reason)
 		}
 		s.health.noteAnswered() // a response stands in for the server's keepalive
 	case bothProbed && !wasStalled:
@@ -112,7 +113,7 @@ func (s *selector) takeServerInitiation(p *path, initiation []byte) bool {
 	p.serverInitiations++
 	retried := s.handshake.takeServerInitiation(p, initiation, s.now)
 	if retried && p == s.current {
-		s.health.unheard = s.now // our response did not arrive
+		s.health.distrust(s.now.Add(retryWindow)) // our response did not arrive
 	}
 	return true
 }

@@ -8,11 +8,13 @@ import (
 )
 
 // commit makes p the path in use, and stops the tries.
-func (s *selector) commit(p *path) {
+func (s *selector) commit(p *path, reason string) {
 	if p != s.current {
-		s.announce(p)
+		s.announce(p, reason)
+		s.stopTrial()
+		s.upgrade.queue = nil
 	}
-	s.candidates.noteWinner(p, s.paths.all)
+	s.candidates.noteWinner(p, s.paths.all, s.now)
 	p.keepForGood()
 	s.current = p
 	s.health.reset()
@@ -21,27 +23,33 @@ func (s *selector) commit(p *path) {
 	if s.bonding.enabled() && !p.isMember() {
 		s.addMember(p)
 	}
+	s.effects.noteMTU(s.mtu())
 	if p.control && !p.downlink {
 		s.sendJoin(p, anySize) // ahead of the data that it asks the answers to
 	}
 }
 
-func (s *selector) announce(p *path) {
+func (s *selector) announce(p *path, reason string) {
+	s.reason = reason
 	s.commits++
 	s.effects.announce = p
 	p.downlink = false
 	if !p.isMember() {
 		p.committed = s.now
 	}
-	s.log.Info("connected", "candidate", p.candidate.Name, "endpoint", p.endpoint)
+	s.log.Info("connected", "candidate", p.candidate.Name, "endpoint", p.endpoint, "reason", reason)
 }
 
 // failOver commits to p, and holds that against the path that it replaces.
 func (s *selector) failOver(p *path) {
+	reason := "it answered first"
 	if s.current != nil {
+		reason = s.current.candidate.Name + " stopped answering"
 		s.candidates.recordFailure(s.current, s.now)
+	} else if broken := s.candidates.broken; broken != nil {
+		reason = broken.candidate.Name + " broke"
 	}
-	s.commit(p)
+	s.commit(p, reason)
 }
 
 // moveSession fails over while WireGuard's session runs. The newest unanswered
@@ -56,10 +64,12 @@ func (s *selector) moveSession(p *path) {
 
 // newPath has the Multiplexer dial c, from a new source port.
 func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
+	s.noteStalls()
 	if old := s.paths.surplusTry(c, to, s.view()); old != nil {
 		s.drop(old)
 	}
 	p := newPath(s.session.newPathID(), c, to, s.pathMTU, s.now)
+	p.dialMTU = s.dialMTU(c)
 	p.control = s.session.reaches(c.Candidate)
 	s.paths.add(p)
 	s.effects.pending = true
@@ -70,6 +80,7 @@ func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
 func (s *selector) opened(p *path) {
 	if !p.dropped {
 		p.noteOpened(s.now)
+		s.startSizing(p)
 		s.sendOpening(p)
 	}
 }
@@ -83,7 +94,7 @@ func (s *selector) failed(p *path, err error) {
 	if p == s.current {
 		s.log.Warn("path broke", "candidate", p.candidate.Name, "error", err)
 		s.candidates.recordFailure(p, s.now)
-		s.candidates.broken = p.candidate
+		s.candidates.broken = p
 	} else {
 		s.log.Debug("try failed", "candidate", p.candidate.Name, "error", err)
 	}
@@ -94,6 +105,7 @@ func (s *selector) failed(p *path, err error) {
 }
 
 func (s *selector) drop(p *path) {
+	s.noteStalls()
 	s.paths.remove(p)
 	s.effects.close = append(s.effects.close, p)
 	s.effects.pending = true
@@ -118,6 +130,7 @@ func (s *selector) dropAll(matches func(*path) bool) {
 // shutDown drops every path.
 func (s *selector) shutDown() {
 	s.current = nil
+	s.stopTrial()
 	s.setState(idle)
 	s.dropAll(func(*path) bool { return true })
 }
@@ -141,7 +154,7 @@ func (s *selector) sendBatch(p *path, packets [][]byte) {
 		return
 	}
 	p.tried = true
-	if err := p.link.Send(packets); err != nil {
+	if err := p.Send(packets); err != nil {
 		s.failed(p, err)
 	}
 }

@@ -37,14 +37,21 @@ func (s *selector) sendProbe(p *path) {
 	s.sendJoin(p, anySize)
 }
 
-// sendJoin sends a join, padded to size. On a path that carries the tunnel it
-// echoes the relay's challenge, and so asks for the downlink.
-func (s *selector) sendJoin(p *path, size int) {
+// newJoin returns a join for p. On a path that carries the tunnel it echoes the
+// relay's challenge, and so asks for the downlink.
+func (s *selector) newJoin(p *path) control.Message {
 	join := s.session.newJoin(p.id)
+	join.MaxPacket = uint16(p.size.Limit())
 	if !s.view().isTry(p) {
 		join.Challenge = p.challenge
 		join.Members = memberIDs(s.view())
 	}
+	return join
+}
+
+// sendJoin sends a join as a probe, padded to size.
+func (s *selector) sendJoin(p *path, size int) {
+	join := s.newJoin(p)
 	if p == s.current {
 		s.health.unconfirmed = time.Time{}
 	}
@@ -52,11 +59,16 @@ func (s *selector) sendJoin(p *path, size int) {
 		join.Handshake = s.handshake.initiation
 		s.handshake.noteSentOn(p)
 	}
-	p.probes.NoteJoin(join.Seq, s.now, s.dice.Float64())
 	if size == anySize {
-		size = 112 + len(join.Handshake) + s.dice.IntN(192)
+		size = control.MinJoin - 15 + len(join.Handshake) + s.dice.IntN(128)
 	}
-	s.sendControl(p, join, size)
+	packet := s.session.box.Seal(join, size)
+	sent := p.sent.Count()
+	sent.Packets++
+	sent.Bytes += uint32(len(packet))
+	p.probes.NoteJoin(join.Seq, sent, s.now, s.dice.Float64())
+	p.checksLeft = max(p.checksLeft-1, 0)
+	s.sendBatch(p, [][]byte{packet})
 }
 
 func (s *selector) sendControl(p *path, message control.Message, size int) {
@@ -73,6 +85,8 @@ func (s *selector) takeControl(p *path, packet []byte) (response []byte) {
 		p.member.Load().TakeReport(message)
 	case message.Kind == control.Chunk:
 		s.takeChunk(message)
+	case message.Kind == control.Ack && len(packet) > control.MaxSize:
+		s.takeSizeProbe(p, message.Acked, len(packet))
 	case message.Kind == control.Ack && p.probes.IsNews(message.Acked):
 		s.takeAck(p, message)
 	}
@@ -80,9 +94,17 @@ func (s *selector) takeControl(p *path, packet []byte) (response []byte) {
 }
 
 func (s *selector) takeAck(p *path, ack control.Message) {
-	p.probes.NoteAck(ack.Acked, s.now)
+	join, known := p.probes.NoteAck(ack.Acked, s.now)
 	p.candidate.err = nil
+	s.effects.confirm(p)
+	s.takeCapabilities(p, ack)
 	challenged := ack.Challenge != p.challenge
+	if challenged {
+		p.meter.Restart() // the relay counts afresh
+	}
+	if known {
+		s.measure(p, join, ack)
+	}
 	p.challenge = ack.Challenge
 	p.downlink = ack.Downlink
 	if challenged && p.isMember() {
@@ -90,10 +112,20 @@ func (s *selector) takeAck(p *path, ack control.Message) {
 	}
 	if p == s.current {
 		p.downlink = p.downlink && s.bonding.isKnownAt(ack.Acked)
+		s.session.anchor = ack.Anchor
 		s.effects.noteCatalogue(ack.Digest)
 		s.trustAgain()
 	}
 	if challenged && !p.downlink && !s.view().isTry(p) {
 		s.sendJoin(p, anySize) // a NAT has moved us, or the relay has restarted
+	}
+}
+
+func (s *selector) takeCapabilities(p *path, ack control.Message) {
+	p.measures = ack.Measures()
+	if p.measures {
+		p.splitAbove.Store(int32(p.size.Limit()))
+	} else {
+		p.splitAbove.Store(0)
 	}
 }

@@ -1,6 +1,7 @@
 package multiplexer
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -18,16 +19,15 @@ func (s *selector) nextInRace() decision {
 	v := s.view()
 	return first(s.now,
 		decision{action: stopRace, at: s.canRaceUntil()},
-		s.race.nextTurn(v, s.candidates.broken, s.health.networkChanged),
+		s.race.nextTurn(v, s.failing(), s.health.networkChanged),
 		s.race.nextTrial(v, s.health.heldUntil()),
 		s.race.nextRest())
 }
 
 func (s *selector) startRace() {
-	s.upgrade.stop()
 	s.race = &race{
 		dice: s.dice, stagger: s.stagger, began: s.now, isFirst: s.commits == 0,
-		order: s.candidates.raceOrder(s.current),
+		order: s.raceOrder(),
 	}
 	s.effects.pending = true
 	s.startRound()
@@ -36,13 +36,19 @@ func (s *selector) startRace() {
 	}
 }
 
+// failing returns the path that a race is to replace, or nil.
+func (s *selector) failing() *path { return cmp.Or(s.current, s.candidates.broken) }
+
+func (s *selector) raceOrder() []*candidate {
+	return s.candidates.raceOrder(s.failing(), s.networks.present(), s.now)
+}
+
 // stopRace drops the tries, unless a bond has a use for them.
 func (s *selector) stopRace() {
 	s.race = nil
-	s.upgrade.stop()
 	s.effects.pending = true
 	if !s.bonding.enabled() || s.current == nil {
-		s.dropAll(func(p *path) bool { return p != s.current && !p.draining })
+		s.dropAll(func(p *path) bool { return p != s.current && !p.draining && !s.upgrade.isTrying(p) })
 	}
 }
 

@@ -5,17 +5,22 @@ import (
 	"errors"
 	"net"
 	"slices"
+
+	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/session/probe"
 )
 
 func (s *selector) status() Status {
 	status := Status{
-		State: Idle, MTU: s.candidates.mtu(s.pathMTU),
+		State: Idle, MTU: s.mtu(),
 		Commits: s.commits, Dropped: s.paths.totalDiscarded(), Oversize: s.oversize,
 	}
 	if p := s.current; p != nil {
 		status.Selected = p.candidate.Name
 		status.Endpoint = p.endpoint
 		status.RoundTrip = p.probes.RoundTrip()
+		status.Reason = s.reason
+		status.Splits = p.measures || p.endpoint.Protocol == firewall.TCP
 	}
 	switch {
 	case s.race != nil:
@@ -30,7 +35,8 @@ func (s *selector) status() Status {
 }
 
 func (s *selector) statusOf(c *candidate) CandidateStatus {
-	status := CandidateStatus{Name: c.Name, State: s.stateOf(c)}
+	status := CandidateStatus{Name: c.Name, State: s.stateOf(c), Quality: publicQuality(c.quality)}
+	status.Quality.MTU = c.mtu
 	if c.err != nil {
 		status.Error = withoutPorts(c.err)
 	}
@@ -63,8 +69,12 @@ func (s *selector) stateOf(c *candidate) State {
 
 func (s *selector) isTrying(c *candidate) bool {
 	allCount := s.race != nil || s.bonding.enabled()
-	counts := func(p *path) bool { return p.candidate == c && (allCount || p == s.upgrade.path) }
+	counts := func(p *path) bool { return p.candidate == c && (allCount || s.upgrade.isTrying(p)) }
 	return c.lookup != unwanted || slices.ContainsFunc(s.paths.all, counts)
+}
+
+func publicQuality(q probe.Quality) Quality {
+	return Quality{RoundTrip: q.RoundTrip, SendRate: 8 * q.Up.Rate, ReceiveRate: 8 * q.Down.Rate, SendLoss: q.Up.Loss(), ReceiveLoss: q.Down.Loss()}
 }
 
 func memberStatus(p *path) (State, *BondStatus) {

@@ -98,6 +98,7 @@ func (s *selector) inbound(p *path, packets [][]byte) (kept [][]byte, alive bool
 		if p.dropped {
 			break
 		}
+		p.received.Add([][]byte{packet})
 		keep := false
 		switch kind := wire.Classify(packet); kind {
 		case wire.Control:
@@ -112,6 +113,7 @@ func (s *selector) inbound(p *path, packets [][]byte) (kept [][]byte, alive bool
 			keep, ours = s.judgeIndex(wire.Receiver(packet))
 			if ours {
 				alive = true
+				p.gaps.Add([][]byte{packet})
 				s.noteHeard(p, packet)
 			}
 		}
@@ -144,7 +146,7 @@ func (s *selector) noteHeard(p *path, data []byte) {
 	}
 	p.inIndex.Store(wire.Receiver(data))
 	s.health.noteHeard(data, s.now)
-	if s.state != suspect || (!p.control && !s.health.isUnheard(s.now)) {
+	if s.state != suspect || (!p.control && !s.health.isDistrusted(s.now)) {
 		s.health.noteAnswered()
 		s.trustAgain()
 	}

@@ -5,14 +5,15 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-// A session numbers the paths and the control messages of one run. Only those
-// two counters ever change.
+// A session numbers the paths and the control messages of one run. Its first
+// four fields never change.
 type session struct {
 	box       *control.Box // nil without a secret
 	id        control.SessionID
 	clientKey transport.Key
 	mode      control.Mode
 
+	anchor   control.Anchor // as the relay last told it
 	lastSeq  uint64
 	lastPath uint32
 }
@@ -34,6 +35,8 @@ func (s *session) newJoin(path uint32) control.Message {
 	join := s.newMessage(control.Join, path)
 	join.ClientKey = s.clientKey
 	join.Mode = s.mode
+	join.Capabilities = control.Measuring
+	join.Anchor = s.anchor
 	return join
 }
 

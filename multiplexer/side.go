@@ -106,7 +106,7 @@ func (p *SidePath) hold(c transport.Candidate, to firewall.Endpoint, opened chan
 	}()
 	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
 	defer cancel()
-	link, err := c.Dial(ctx, m.dialer(c, to.Addr))
+	link, err := c.Dial(ctx, m.dialer(c, to.Addr, m.selector.pathMTU))
 	p.ObfuscatedTransport = link
 	opened <- err
 	if err == nil {

@@ -30,8 +30,14 @@ type Status struct {
 	Endpoint firewall.Endpoint
 	// RoundTrip is the last that a probe measured on that path, or zero.
 	RoundTrip time.Duration
-	// MTU is the largest for the WireGuard interface that suits every candidate.
-	MTU        int
+	// Reason says in words why that path was chosen.
+	Reason string
+	// MTU is the largest for the WireGuard interface that suits every candidate,
+	// and that the path in use has been found to carry whole.
+	MTU int
+	// Splits is set if larger packets cross all the same: in two pieces, which
+	// needs a wgmux relay, or in a stream.
+	Splits     bool
 	Candidates []CandidateStatus
 
 	Commits  uint64 // paths committed to, the first included
@@ -41,10 +47,21 @@ type Status struct {
 
 // CandidateStatus is a snapshot of one candidate.
 type CandidateStatus struct {
-	Name   string
-	State  State
-	Error  string      // why its last try failed, if it did
-	Bonded *BondStatus // nil unless it has a path in a bond; see [Mode]
+	Name    string
+	State   State
+	Error   string      // why its last try failed, if it did
+	Bonded  *BondStatus // nil unless it has a path in a bond; see [Mode]
+	Quality Quality
+}
+
+// Quality is what was last measured on a path of a candidate, by the tunnel's own
+// traffic or by a trial. What is unknown is zero. Without a wgmux relay that is all
+// but ReceiveRate and ReceiveLoss.
+type Quality struct {
+	RoundTrip             time.Duration
+	SendRate, ReceiveRate float64 // bits a second that arrived; the path may carry more
+	SendLoss, ReceiveLoss float64 // from 0 to 1
+	MTU                   int     // the largest for a WireGuard interface that it carries whole
 }
 
 // BondStatus is what has been measured on one path of a bond.

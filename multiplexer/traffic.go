@@ -27,7 +27,7 @@ type traffic struct {
 	sends       int
 	twoWay      bool      // when unanswered was set
 	unconfirmed time.Time // the first data sent since the last probe
-	unheard     time.Time // when the server last showed that it cannot hear us
+	distrusted  time.Time // until when data that comes in does not show that all is well
 }
 
 // noteSent takes outbound data. Current may be nil.
@@ -72,7 +72,7 @@ func (t *traffic) noteAnswered() {
 func (t *traffic) reset() {
 	t.noteAnswered()
 	t.unconfirmed = time.Time{}
-	t.unheard = time.Time{}
+	t.distrusted = time.Time{}
 }
 
 // lastActive returns when data other than a keepalive last went either way.

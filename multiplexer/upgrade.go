@@ -1,6 +1,7 @@
 package multiplexer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/probe"
@@ -8,21 +9,45 @@ import (
 )
 
 const (
-	// Known filters cut a flow after some 25 packets or 20 KB. An upgrade's test
-	// carries 64 packets and about 50 KB each way.
-	upgradeAcks  = 64
-	upgradeJoins = 96
-	upgradeStall = 2 * time.Second
+	// A preferred candidate is tried again after this, and ever more rarely.
+	firstReturn = 5 * time.Second
+	lastReturn  = 5 * time.Minute
 
-	firstUpgrade = 5 * time.Second
-	lastUpgrade  = 5 * time.Minute
+	// patience is how long a candidate has to answer, beyond a few round trips.
+	patience = 2 * time.Second
+	// maxStages bounds a test that stays unsure.
+	maxStages = 4
 )
 
-// An upgrade tests a path of a preferred candidate while the one in use carries
-// the data. It is the only way back, so nothing flaps.
+// upgrade decides when to move by choice. The path in use carries the data all the
+// while, and one other at a time is put to a trial; rank.go judges that.
 type upgrade struct {
-	dice dice
-	path *path // nil between tests
+	dice    dice
+	metered bool // there are no trials
+
+	trial     *trial
+	complaint complaint    // that the queue is being tried for
+	queue     []*candidate // nil unless the path in use is under review
+}
+
+// A purpose is what a trial is to find out.
+type purpose uint8
+
+const (
+	// toEscape asks whether a candidate is clearly better than a path that looks bad.
+	toEscape purpose = iota
+	// toReturn asks whether a preferred candidate works again.
+	toReturn
+	// toExplain asks whether a candidate that has just failed, and not for the first
+	// time, answers at all. If not, the network is out, and its flows are not to blame.
+	toExplain
+)
+
+type trial struct {
+	purpose purpose
+	path    *path
+	load    probe.Load
+	stages  int
 }
 
 func (u *upgrade) scheduleAll(candidates []*candidate, now time.Time) {
@@ -32,48 +57,77 @@ func (u *upgrade) scheduleAll(candidates []*candidate, now time.Time) {
 }
 
 func (u *upgrade) schedule(c *candidate, now time.Time) {
-	c.upgradeAt = now.Add(u.dice.backoff(firstUpgrade, lastUpgrade, 2*c.setbacks))
+	c.returnAt = now.Add(u.dice.backoff(firstReturn, lastReturn, 2*c.setbacks))
 }
 
-func (u *upgrade) stop() { u.path = nil }
+// isTrying reports whether p is on trial.
+func (u *upgrade) isTrying(p *path) bool { return u.trial != nil && u.trial.path == p }
+
+// dropFromQueue spares the candidate of the path in use, which may be nil, a trial.
+func (u *upgrade) dropFromQueue(current *path) {
+	u.queue = slices.DeleteFunc(u.queue, func(c *candidate) bool { return current != nil && c == current.candidate })
+}
 
 func (u *upgrade) next(v view, lastActive time.Time) decision {
 	switch {
-	case v.state != connected || !v.current.control || v.current.isMember():
+	case u.trial != nil:
+		return u.trial.next(v)
+	case u.metered || v.state != connected || !v.current.control || v.current.isMember():
 		return decision{}
-	case u.path != nil:
-		return u.nextInTest(v.now)
+	case len(u.queue) > 0:
+		return decision{action: tryToEscape, candidate: u.queue[0], at: when.AtOnce()}
+	case u.queue != nil:
+		return decision{action: endReview, at: when.AtOnce()}
 	case !when.Within(lastActive, time.Second, v.now):
 		return decision{} // an idle tunnel has nothing to gain
 	}
 	for _, c := range v.candidates {
-		if c == v.current.candidate {
-			break
-		}
-		if !c.NoControl && when.Come(c.upgradeAt, v.now) {
-			return decision{action: startUpgrade, candidate: c, at: when.AtOnce()}
+		switch {
+		case c == v.current.candidate:
+			return decision{}
+		case c.NoControl:
+		case when.Within(c.failedAgain, time.Second, v.now):
+			return decision{action: tryToExplain, candidate: c, at: when.AtOnce()}
+		case when.Come(c.returnAt, v.now):
+			return decision{action: tryToReturn, candidate: c, at: when.AtOnce()}
 		}
 	}
 	return decision{}
 }
 
-func (u *upgrade) nextInTest(now time.Time) decision {
-	p := u.path
-	log := &p.probes
+func (t *trial) next(v view) decision {
+	p := t.path
 	switch {
-	case p.dropped:
-		return decision{action: abandonUpgrade, path: p, at: when.AtOnce()}
-	case p.link == nil:
-		return decision{}
-	case log.Acks() >= upgradeAcks:
-		return decision{action: finishUpgrade, path: p, at: when.AtOnce()}
+	case p.dropped || v.current == nil:
+		return decision{action: failTrial, at: when.AtOnce()}
+	case p.probes.Acks() == 0:
+		return t.nextUnanswered(v)
+	case t.purpose == toExplain:
+		return decision{action: failTrial, at: when.AtOnce()}
+	case p.test == nil:
+		return decision{action: startTests, at: when.AtOnce()}
 	}
-	pace := probe.MinPace
-	if log.Acks() == 0 {
-		pace = 2 * probe.FirstTimeout
+	at := p.test.EndsAt(&p.probes)
+	if reference := v.current.test; reference != nil {
+		at = when.All(at, reference.EndsAt(&v.current.probes))
 	}
-	stalledAt := when.Any(log.UnansweredFor(upgradeStall), log.AfterJoin(upgradeStall))
-	return first(now,
-		decision{action: abandonUpgrade, path: p, at: stalledAt},
-		decision{action: probeUpgrade, path: p, at: when.If(log.Joins() < upgradeJoins, log.AfterJoin(pace))})
+	return decision{action: judgeTrial, at: at}
+}
+
+// nextUnanswered repeats the join a few times, and then gives up.
+func (t *trial) nextUnanswered(v view) decision {
+	p := t.path
+	timeout := max(v.current.probes.Timeout(), probe.FirstTimeout)
+	giveUpAt := p.created.Add(patience + 4*v.current.probes.Timeout())
+	switch {
+	case t.purpose == toExplain && p.link != nil:
+		giveUpAt = p.probes.UnansweredFor(2 * timeout)
+	case t.purpose == toReturn && p.link == nil:
+		giveUpAt = when.Never() // nobody waits, so a slow dial has its time
+	case t.purpose == toReturn:
+		giveUpAt = p.probes.UnansweredFor(patience + timeout)
+	}
+	return first(v.now,
+		decision{action: failTrial, at: giveUpAt},
+		decision{action: sendProbe, path: p, at: p.probes.AfterJoin(timeout)})
 }

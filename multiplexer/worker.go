@@ -4,11 +4,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
+	"syscall"
 	"time"
 
+	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/uplink"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -22,6 +26,7 @@ type worker struct {
 	allowed   []firewall.Endpoint
 	retry     <-chan time.Time // set while the firewall is in an unknown state
 	catalogue *[sha256.Size]byte
+	mtu       int
 }
 
 func (w *worker) run() {
@@ -44,8 +49,8 @@ func (w *worker) takeEffects() effects {
 }
 
 func (w *worker) carryOut(todo effects) {
-	for _, c := range todo.lookUp {
-		w.workers.Go(func() { w.lookUp(c) })
+	for _, host := range todo.lookUp {
+		w.workers.Go(func() { w.lookUp(host) })
 	}
 	if todo.announce != nil && w.onCommit != nil {
 		w.onCommit(todo.name, todo.announce.endpoint)
@@ -57,6 +62,13 @@ func (w *worker) carryOut(todo effects) {
 		} else {
 			w.startDial(p)
 		}
+	}
+	for _, p := range todo.confirmed {
+		w.workers.Go(func() { w.resolver.Confirm(p.candidate.host, p.endpoint.Addr.Addr()) })
+	}
+	if todo.mtu != w.mtu && w.onMTU != nil {
+		w.mtu = todo.mtu
+		w.onMTU(todo.mtu)
 	}
 	if todo.catalogue != w.catalogue && w.onCatalogue != nil {
 		w.catalogue = todo.catalogue
@@ -85,9 +97,9 @@ func (w *worker) closeAndAllow(todo effects) error {
 	return err
 }
 
-func (m *Multiplexer) lookUp(c *candidate) {
-	addrs, err := m.resolver.Lookup(m.ctx, c.host)
-	m.report(func() { m.selector.resolved(c, addrs, err) })
+func (m *Multiplexer) lookUp(host string) {
+	addrs, err := m.resolver.Lookup(m.ctx, host)
+	m.report(func() { m.selector.resolved(host, addrs, err) })
 }
 
 func closePath(p *path) {
@@ -108,7 +120,13 @@ func (m *Multiplexer) startDial(p *path) {
 		return
 	}
 	spec := p.candidate.Candidate
-	d := m.dialer(spec, p.endpoint.Addr)
+	d := m.dialer(spec, p.endpoint.Addr, p.dialMTU)
+	d.Handshake = func(_ context.Context, conn net.Conn) error {
+		source := uplink.Source(conn)
+		mtu := uplink.MTU(conn)
+		m.report(func() { m.selector.socketOpened(p, source, mtu) })
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(m.ctx, dialTimeout)
 	p.cancel = cancel
 	p.dialled = make(chan struct{})
@@ -125,9 +143,15 @@ func (m *Multiplexer) startDial(p *path) {
 	})
 }
 
-func (m *Multiplexer) dialer(spec transport.Candidate, to netip.AddrPort) transport.Dialer {
+func (m *Multiplexer) dialer(spec transport.Candidate, to netip.AddrPort, pathMTU int) transport.Dialer {
 	d := spec.Dialer(to, m.bypass)
-	d.PathMTU = m.selector.pathMTU
+	d.PathMTU = pathMTU
+	if spec.Protocol == firewall.TCP && pathMTU < transport.DefaultPathMTU {
+		d.Bypass = bypass.Join(d.Bypass, func(_ string, socket syscall.RawConn) error {
+			uplink.LimitSegments(socket, uplink.SegmentSize(pathMTU, to.Addr()))
+			return nil
+		})
+	}
 	d.Logger = m.selector.log.With("candidate", spec.Name)
 	d.Turn = func(ctx context.Context, serverName string) (func(), error) {
 		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName)

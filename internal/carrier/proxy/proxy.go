@@ -43,7 +43,13 @@ func (p *Proxy) Carry(c transport.Candidate) transport.Candidate {
 	carried.Address = p.address
 	carried.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
 		var refusal atomic.Pointer[error] // a module would pass on only a number
+		earlier := d.Handshake
 		d.Handshake = func(ctx context.Context, conn net.Conn) error {
+			if earlier != nil {
+				if err := earlier(ctx, conn); err != nil {
+					return err
+				}
+			}
 			err := p.connect(ctx, conn, c.Address)
 			if err != nil {
 				refusal.Store(&err)

@@ -97,7 +97,10 @@ func (q *Quality) setRoundTrips(rtts []time.Duration) {
 	q.High = rtts[len(rtts)*9/10]
 }
 
-// BytesSince returns how much has crossed the path, both ways, since an earlier sample.
-func (s Sample) BytesSince(earlier Sample) float64 {
-	return float64(s.up.got.minus(earlier.up.got).Bytes) + float64(s.down.got.minus(earlier.down.got).Bytes)
+// BytesUntil returns how much has crossed the path, both ways, from the last sample to s.
+func (m *Meter) BytesUntil(s Sample) float64 {
+	if len(m.kept) == 0 {
+		return 0
+	}
+	return float64(s.up.got.minus(m.newest.up.got).Bytes) + float64(s.down.got.minus(m.newest.down.got).Bytes)
 }

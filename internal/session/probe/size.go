@@ -46,6 +46,7 @@ type SizeSearch struct {
 }
 
 // NewSizeSearch returns one that starts at a guess, and goes no higher than top.
+// The zero value never probes, and has no limit.
 func NewSizeSearch(guess, top int) SizeSearch {
 	s := SizeSearch{top: top, limit: min(guess, top)}
 	s.found = s.limit

@@ -1,0 +1,83 @@
+package multiplexer
+
+// perform carries a decision out. That must keep its rule from firing again at once.
+func (s *selector) perform(d decision) {
+	switch d.action {
+	case becomeIdle:
+		s.setState(idle)
+	case becomeRacing:
+		s.setState(racing)
+	case becomeConnected:
+		s.setState(connected)
+	case becomeStalled:
+		s.setState(stalled)
+	case becomeSuspect:
+		s.setState(suspect)
+
+	case useMember:
+		s.commit(d.path, "it is the best of the bond")
+	case moveSession:
+		s.moveSession(d.path)
+	case dropPath:
+		s.drop(d.path)
+	case sendProbe:
+		s.sendProbe(d.path)
+	case forgetInitiation:
+		s.handshake.settle()
+	case askForChunk:
+		s.askForChunk()
+
+	case startRace:
+		s.startRace()
+	case stopRace:
+		s.stopRace()
+	case takeTurn:
+		s.takeTurn()
+	case endRound:
+		s.race.rest(s.health.isBusy(s.now), s.now)
+	case nextRound:
+		s.nextRound()
+	case lendData:
+		s.lendData(d.path)
+	case recallData:
+		s.race.trial = trialPath{}
+
+	case tryToEscape:
+		s.tryToEscape(d.candidate)
+	case tryToReturn:
+		s.tryToReturn(d.candidate)
+	case tryToExplain:
+		s.tryToExplain(d.candidate)
+	case startTests:
+		s.startTests()
+	case sendTestJoin:
+		s.sendTestJoin(d.path)
+	case sendFillers:
+		s.sendFillers(d.path)
+	case judgeTrial:
+		s.judgeTrial()
+	case failTrial:
+		s.failTrial()
+	case endReview:
+		s.endReview()
+	case sampleBlindly:
+		s.sampleBlindly()
+
+	case sendSizeProbe:
+		s.sendSizeProbe(d.path)
+	case loseSizeProbe:
+		s.loseSizeProbe(d.path)
+
+	case dialMember:
+		s.dialMember(d.candidate)
+	case admitMember:
+		s.addMember(d.path)
+		s.sendJoin(d.path, anySize)
+	case refuseMember:
+		d.path.candidate.silent = true
+		s.drop(d.path)
+	case loseMember:
+		s.candidates.recordFailure(d.path, s.now)
+		s.drop(d.path)
+	}
+}

@@ -1,0 +1,139 @@
+package multiplexer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/session/control"
+	"github.com/wgmux/wgmux/internal/session/probe"
+	"github.com/wgmux/wgmux/internal/session/when"
+)
+
+const (
+	// A path must be held at some rate for this long, so that the rate is its own.
+	steadyAfter = 2 * time.Second
+
+	// Loss among few packets is looked into with some more probes, ever more rarely.
+	checkProbes = 30
+	checkPace   = 50 * time.Millisecond
+	firstCheck  = 10 * time.Second
+	lastCheck   = 2 * time.Minute
+
+	// Without probes, a path that loses this share is tested by a short race.
+	blindLoss    = 0.2
+	blindPackets = 4
+	blindRace    = 2 * time.Second
+)
+
+// measure takes what an ack tells of p.
+func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
+	var sample probe.Sample
+	if ack.Measures() {
+		sample = probe.NewSample(join, ack.Tally, p.takeReceived(), s.now)
+	} else {
+		sample = p.probes.EchoSample(join, p.takeReceived(), s.now)
+	}
+	if p.test != nil {
+		p.test.Add(sample)
+		return
+	}
+	if p == s.current {
+		s.allowance.earn(p.meter.BytesUntil(sample))
+	}
+	if largeVanish := p.meter.Add(sample); largeVanish {
+		p.size.Recheck(s.now)
+	}
+	q, known := p.meter.Recent()
+	if !known || p != s.current || s.upgrade.queue != nil {
+		return
+	}
+	p.candidate.quality = q
+	here := s.networks.present()
+	here.expire(s.now)
+	here.noteQuality(q.Up.Rate, q.Down.Rate, p.meter.Lowest())
+	if s.mayChoose() && !p.size.IsSearching() {
+		s.review(p, q)
+	}
+}
+
+// mayChoose reports whether a move by choice is allowed, and has anything to gain.
+func (s *selector) mayChoose() bool {
+	active := when.Within(s.health.lastActive(), confirmAfter, s.now)
+	return active && !s.upgrade.metered && !s.bonding.enabled() && s.allowance.mayEscape(s.now)
+}
+
+// review starts a comparison of the path in use with the others, if there is cause.
+func (s *selector) review(p *path, q probe.Quality) {
+	here := s.networks.present()
+	c := complaintOf(q, p.meter.Lowest(), here.bestRoundTrip)
+	switch {
+	case !c.isHeld():
+		p.heldSince = time.Time{}
+	case p.heldSince.IsZero():
+		p.heldSince = s.now
+	}
+	if when.Within(p.heldSince, steadyAfter, s.now) {
+		return
+	}
+	if isUnclear(q) && !c.isHeld() && c.loss < 2*lossyShare {
+		s.check(p)
+		return
+	}
+	cost := 3 * c.load().Cost(p.meter.Lowest()) // once alone, and then on both paths
+	if here.wantsReview(c, s.now) && s.allowance.affords(cost, here.hasCollapsed(c)) {
+		s.log.Debug("comparing paths", "candidate", p.candidate.Name, "quality", q)
+		s.upgrade.complaint = c
+		s.upgrade.queue = s.alternatives()
+	}
+}
+
+func (s *selector) check(p *path) {
+	if s.now.Before(p.checkAt) || !s.allowance.affords(0, false) {
+		return
+	}
+	p.checksLeft = checkProbes
+	p.checkAt = s.now.Add(s.dice.backoff(firstCheck, lastCheck, p.checks))
+	p.checks++
+	s.allowance.spend(2 * checkProbes * control.MinJoin)
+}
+
+// alternatives returns the candidates in the order of their record, and last a new
+// flow of the one in use.
+func (s *selector) alternatives() []*candidate {
+	order := slices.DeleteFunc(s.raceOrder(), func(c *candidate) bool { return c == s.current.candidate || c.NoControl })
+	return append(order, s.current.candidate)
+}
+
+func (s *selector) endReview() {
+	s.networks.present().noteNothingBetter(s.upgrade.complaint, s.dice, s.now)
+	s.upgrade.queue = nil
+}
+
+// nextBlindSample measures a path without probes, while data comes in.
+func (s *selector) nextBlindSample() decision {
+	if s.current == nil || s.current.control {
+		return decision{}
+	}
+	last := s.current.meter.Newest().At
+	return decision{action: sampleBlindly, at: when.If(s.health.heardData.After(last), when.NotBefore(last, time.Second))}
+}
+
+// sampleBlindly can see loss on the downlink, but cannot test another path without
+// moving there. So it lets a race do that, briefly and ever more rarely.
+func (s *selector) sampleBlindly() {
+	p := s.current
+	p.meter.Add(probe.BlindSample(p.takeReceived(), s.now))
+	q, known := p.meter.Recent()
+	if !known {
+		return
+	}
+	p.candidate.quality = q
+	here := s.networks.present()
+	lossy := q.Down.Lost >= blindPackets && q.Down.Loss() >= blindLoss
+	// Under load the loss may be the link's own limit, and a race would cost more.
+	light := q.Down.Rate < lightLoad && when.Within(s.health.lastData, time.Second, s.now)
+	if lossy && light && s.state == connected && s.mayChoose() && !s.now.Before(here.reviewAt) {
+		here.noteNothingBetter(complaint{loss: q.Down.Loss()}, s.dice, s.now)
+		s.health.distrust(s.now.Add(blindRace))
+	}
+}
