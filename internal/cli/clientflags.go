@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,8 +41,21 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 
 // registerLinkFile is for a command that never asks for a link.
 func (c *clientFlags) registerLinkFile(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.given.LinkFile, "link-file", "", "take the candidates, the secret and the server's key from the link in `FILE`")
+	cmd.Flags().Var((*paths)(&c.given.LinkFiles), "link-file", "take the candidates, the secret and the server's key from the link in `FILE`")
 }
+
+// paths is a flag that may be repeated. A comma in its value is part of a name.
+type paths []string
+
+func (p *paths) Set(path string) error {
+	if path != "" {
+		*p = append(*p, path)
+	}
+	return nil
+}
+
+func (p *paths) String() string { return strings.Join(*p, " ") }
+func (*paths) Type() string     { return "string" }
 
 func (c *clientFlags) run(cmd *cobra.Command, front tunnel.Front) error {
 	c.given.Front = front

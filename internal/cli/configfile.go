@@ -135,7 +135,8 @@ func (c *configFile) set(e ini.Entry) error {
 	if flag.Changed && earlier == nil {
 		return nil
 	}
-	if earlier != nil && !repeatable(flag) {
+	_, isPaths := flag.Value.(*paths)
+	if earlier != nil && !repeatable(flag) && !isPaths {
 		return fmt.Errorf("%s is set on line %s too; keep one", key, earlier[0])
 	}
 	c.lines[flag.Name] = append(earlier, fmt.Sprint(e.Line))

@@ -39,7 +39,7 @@ The exit status is 1 unless some candidate was shown to work.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
-	flags.StringVar(&f.given.LinkFile, "link-file", "", "the `FILE` that has the link (default: "+daemon.ConfigDir+"/NAME.link)")
+	flags.Var((*paths)(&f.given.LinkFiles), "link-file", "the `FILE` that has a peer's link (repeatable; default: "+daemon.ConfigDir+"/NAME.link)")
 	f.register(cmd)
 	flags.StringVar(&f.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if WGCONF does not give it")
 	// These mean nothing here, but a client's flags and file work as they are.
@@ -77,7 +77,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command) (doctor.Report, error) {
 		WireGuard: described.WireGuard,
 		Interface: described.Interface,
 		HasURLs:   len(described.Via) > 0,
-		LinkPath:  described.LinkPath(),
+		LinkPaths: described.LinkPaths(),
 		Note:      terminal{cmd}.Note,
 		// A running client has settings of its own, so only this needs the rest.
 		Alone: func(ctx context.Context, starting func()) (doctor.Report, error) {

@@ -27,12 +27,19 @@ func printStatus(out io.Writer, r admin.Report) error {
 	} else {
 		describeClient(&t, r)
 	}
+	for _, other := range r.OtherPeers {
+		t.Section("peer:", other.Peer)
+		describeClient(&t, other)
+	}
 	return t.Print(out)
 }
 
 func describeClient(t *table.Table, r admin.Report) {
 	if r.Interface != "" {
 		t.Row("interface:", r.Interface)
+	}
+	if len(r.OtherPeers) > 0 {
+		t.Row("peer:", r.Peer)
 	}
 	t.Row("state:", string(r.State))
 	if r.Selected != "" {

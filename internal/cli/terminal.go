@@ -19,6 +19,11 @@ func (t terminal) AskLink(ctx context.Context) (link.Link, string, error) {
 	return link.Ask(ctx, os.Stdin, t.cmd.ErrOrStderr())
 }
 
+func (terminal) Piped() bool {
+	info, err := os.Stdin.Stat()
+	return err == nil && (info.Mode().Type() == os.ModeNamedPipe || info.Mode().IsRegular())
+}
+
 func (t terminal) Tell(headline string, candidates ...multiplexer.CandidateStatus) {
 	out := t.cmd.OutOrStdout()
 	fmt.Fprintln(out, headline)

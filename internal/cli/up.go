@@ -53,7 +53,7 @@ apply unless --config names another file.
 			return f.run(cmd, tunnel.Quick)
 		},
 	}
-	cmd.Flags().StringVar(&f.given.LinkFile, "link-file", "", "the `FILE` that has the link, or is to keep it (default: "+daemon.ConfigDir+"/NAME.link)")
+	cmd.Flags().Var((*paths)(&f.given.LinkFiles), "link-file", "the `FILE` that has a peer's link, or is to keep it (repeatable; default: "+daemon.ConfigDir+"/NAME.link)")
 	f.register(cmd)
 	cmd.Flags().StringVar(&listen, "listen", "", "the sidecar's loopback `ADDR` (default: any port)")
 	cmd.Flags().StringVar(&f.given.Interface, "interface", "", "the interface's `NAME` (default: that of the file)")

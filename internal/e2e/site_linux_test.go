@@ -55,7 +55,7 @@ func (s *site) restored(before string) {
 	if after := s.client.network(); after != before {
 		s.t.Errorf("the network was\n%s\nand is now\n%s", before, after)
 	}
-	if left := s.client.sh("find /run -name '*.conf*'"); left != "" {
+	if left := s.client.sh("find /run /etc/wireguard -mindepth 2 -name '*.conf*' -o -mindepth 2 -name '*.log'"); left != "" {
 		s.t.Errorf("the private key is still in %s", left)
 	}
 }

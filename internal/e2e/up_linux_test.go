@@ -175,7 +175,7 @@ func TestUpViaHoldsWireGuardToTheSidecar(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	waitForLog(s.server.start("wgmux relay --wireguard wg0 --listen lwo2://:4000"), "msg=listening")
-	other := "[Peer]\nPublicKey = " + s.Middle.PublicKey + "\nEndpoint = " + directly.Endpoint + "\nPersistentKeepalive = 1\n[Peer]"
+	other := "[Peer]\nPublicKey = " + s.Middle.PublicKey + "\n[Peer]"
 	s.client.writeWireGuard(directly, "[Peer]", other, halves[0], halves[1], "[Interface]", "\ufeff[ Interface ]\r")
 	before := s.client.network()
 	outside := s.Record()

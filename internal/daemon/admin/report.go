@@ -24,6 +24,9 @@ type Report struct {
 	Oversize    uint64            `json:"oversize"`
 	Warnings    []string          `json:"warnings,omitempty"`
 	Relay       *RelayDetails     `json:"relay,omitempty"`
+	// With several disguised peers, the rest is about the first, whose key is Peer.
+	Peer       string   `json:"peer,omitempty"`
+	OtherPeers []Report `json:"other_peers,omitempty"`
 }
 
 // A CandidateReport is about one of a client's candidates.

@@ -63,6 +63,16 @@ type Cause struct {
 
 func (f Finding) works() bool { return f.Stages.WireGuard == passed && f.Symptom == "" }
 
+// Add takes in the report on a further peer. The tunnel works if both do.
+func (r *Report) Add(other Report, peer string) {
+	r.Works = r.Works && other.Works
+	for _, f := range other.Findings {
+		f.Name += " of " + peer
+		r.Findings = append(r.Findings, f)
+	}
+	r.Warnings = slices.Compact(append(r.Warnings, other.Warnings...))
+}
+
 // Warn adds a warning, unless a finding says the same.
 func (r *Report) Warn(warning string) {
 	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Detail == warning }) {

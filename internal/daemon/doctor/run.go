@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/wgmux/wgmux/internal/config/usage"
@@ -23,9 +25,9 @@ type Settings struct {
 	Control   string // its socket; empty for the default
 	WireGuard string // the interface or config file with its private key
 	Interface string
-	// HasURLs and LinkPath say where candidates come from if no client runs.
-	HasURLs  bool
-	LinkPath string
+	// HasURLs and LinkPaths say where candidates come from if no client runs.
+	HasURLs   bool
+	LinkPaths []string
 	// Alone examines those. It calls starting once they have proved usable.
 	Alone func(ctx context.Context, starting func()) (Report, error)
 	// Note shows the user a remark.
@@ -50,7 +52,7 @@ func Run(ctx context.Context, s Settings) (Report, error) {
 		return Report{}, usage.Errorf(`a relay runs at %s; run "wgmux doctor" on the client, and "wgmux status" here`, path)
 	case noClient:
 		return Report{}, usage.Errorf("the client at %s is that of %s, and there is no link in %s; name the right socket with --control",
-			path, status.Interface, s.LinkPath)
+			path, status.Interface, strings.Join(s.LinkPaths, " or "))
 	}
 	s.announce(fmt.Sprintf("of %s, which runs at %s", cmp.Or(status.Interface, "the client"), path))
 	if s.HasURLs {
@@ -62,8 +64,10 @@ func Run(ctx context.Context, s Settings) (Report, error) {
 
 // hasCandidates counts a link that cannot be read, so that the reason is shown.
 func (s Settings) hasCandidates() bool {
-	_, err := os.Stat(s.LinkPath)
-	return s.HasURLs || !errors.Is(err, fs.ErrNotExist)
+	return s.HasURLs || slices.ContainsFunc(s.LinkPaths, func(path string) bool {
+		_, err := os.Stat(path)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 // isAnother reports whether the default socket is taken by another tunnel than the one named.

@@ -2,13 +2,16 @@ package tunnel
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/transport"
 )
 
 const (
@@ -17,24 +20,22 @@ const (
 )
 
 // mainRoutes returns the routes of wg-quick's that take marked packets too.
-func mainRoutes(f *wgconf.File) (prefixes []netip.Prefix) {
-	for _, p := range f.Peers {
-		if slices.Contains([]string{"", "auto", "main"}, f.Table) {
-			prefixes = append(prefixes, p.AllowedIPs...)
-		}
+func mainRoutes(f *wgconf.File) []netip.Prefix {
+	if !slices.Contains([]string{"", "auto", "main"}, f.Table) {
+		return nil
 	}
-	return slices.DeleteFunc(prefixes, func(p netip.Prefix) bool { return p.Bits() == 0 })
+	return slices.DeleteFunc(f.AllowedIPs(), func(p netip.Prefix) bool { return p.Bits() == 0 })
 }
 
 // derive settles what changes in the config, and says what the user may miss.
-func (q *quickTunnel) derive(sidecar netip.AddrPort) error {
+func (q *quickTunnel) derive() error {
 	f := q.file
-	mtu := q.client.MTU()
+	mtu := q.peers().mtu()
 	q.changes = wgconf.Changes{
-		Peer: q.env.ServerKey, Endpoint: sidecar, Keepalive: keepalive, ListenPort: f.ListenPort, FwMark: q.host.fixedMark,
-		MTU: min(mtu, cmp.Or(f.MTU, mtu)),
+		Sidecars: q.sidecars.addrs, Keepalive: keepalive, ListenPort: f.FinalPort(), FwMark: q.host.fixedMark,
+		MTU: min(mtu, cmp.Or(f.MTU, mtu)), Hooks: f.Commands(),
 	}
-	if f.ListenPort == 0 || f.ListenPort == sidecar.Port() { // the guard must know it beforehand
+	if q.changes.ListenPort == 0 || q.sidecars.hasPort(q.changes.ListenPort) { // the guard must know it beforehand
 		socket, err := net.ListenUDP("udp", nil)
 		if err != nil {
 			return err
@@ -42,14 +43,7 @@ func (q *quickTunnel) derive(sidecar netip.AddrPort) error {
 		q.changes.ListenPort = socket.LocalAddr().(*net.UDPAddr).AddrPort().Port()
 		socket.Close()
 	}
-	prefixes := slices.Clone(f.Addresses)
-	for _, p := range f.Peers {
-		prefixes = append(prefixes, p.AllowedIPs...)
-		if p.PublicKey != q.env.ServerKey {
-			q.log.Warn("this peer is out of reach, since its packets would go undisguised", "peer", p.PublicKey)
-		}
-	}
-	if slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Addr().Is6() }) {
+	if slices.ContainsFunc(slices.Concat(f.Addresses, f.AllowedIPs()), func(p netip.Prefix) bool { return p.Addr().Is6() }) {
 		q.changes.MTU = max(q.changes.MTU, leastIPv6) // or Linux takes IPv6 off the link
 	}
 	if f.SaveConfig {
@@ -59,4 +53,26 @@ func (q *quickTunnel) derive(sidecar netip.AddrPort) error {
 		q.user.Tell(fmt.Sprintf("wg-quick runs the hooks in %s as root: %s.", f.Path, strings.Join(slices.Compact(hooks), ", ")))
 	}
 	return nil
+}
+
+// findDirect looks up the Endpoint of each peer that has no link. Left to wg(8),
+// that would fail under the kill switch.
+func (q *quickTunnel) findDirect(ctx context.Context) {
+	q.changes.Direct = map[transport.Key]netip.AddrPort{}
+	var failures []string
+	for _, p := range q.file.Peers {
+		_, disguised := q.sidecars.addrs[p.PublicKey]
+		host, port, err := net.SplitHostPort(p.Endpoint)
+		if disguised || err != nil { // it has no Endpoint
+			continue
+		}
+		addrs, err := q.host.resolver.Lookup(ctx, host)
+		if err != nil {
+			failures = append(failures, fmt.Sprintf("the peer %v is out of reach until the next start: %v", p.PublicKey, err))
+			continue
+		}
+		number, _ := strconv.ParseUint(port, 10, 16) // the parser has made it one
+		q.changes.Direct[p.PublicKey] = netip.AddrPortFrom(addrs[0], uint16(number))
+	}
+	q.host.notice("endpoints", failures...)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func serveDevice(ctx context.Context, in *instance) error {
-	mtu := in.client.MTU()
+	mtu := in.only().client.MTU()
 	link, err := tun.CreateTUN(in.host.tunnel, mtu)
 	if err != nil {
 		return fmt.Errorf("creating interface %q (that needs root, and an unused name): %w", in.host.tunnel, err)
@@ -25,7 +25,7 @@ func serveDevice(ctx context.Context, in *instance) error {
 		link.Close()
 		return err
 	}
-	wg := device.NewDevice(link, hostBind{in.client.Bind(), in.host}, &device.Logger{
+	wg := device.NewDevice(link, hostBind{in.only().client.Bind(), in.host}, &device.Logger{
 		Verbosef: device.DiscardLogf,
 		Errorf:   func(format string, args ...any) { in.log.Error("wireguard: " + fmt.Sprintf(format, args...)) },
 	})

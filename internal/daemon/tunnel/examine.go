@@ -36,19 +36,21 @@ func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, e
 	if err != nil {
 		return doctor.Report{}, err
 	}
-	defer in.client.Close()
+	defer in.close()
 	in.host.log = slog.New(slog.DiscardHandler) // the report has its warnings
 	if err := in.host.open(ctx); err != nil {
 		return doctor.Report{}, err
 	}
-	in.engine.Offers().Load()
+	for _, peer := range in.peers() {
+		peer.engine.Offers().Load()
+	}
 	starting()
 	report, err := in.examine(ctx, p.WireGuard)
 	return report, in.host.close(err)
 }
 
 func (p *plan) useStoredLink(ctx context.Context) error {
-	file, err := p.openConfig()
+	_, err := p.openConfig()
 	if errors.Is(err, errNotRoot) {
 		return errors.New("reading WireGuard's config needs root; run this with sudo")
 	}
@@ -59,19 +61,37 @@ func (p *plan) useStoredLink(ctx context.Context) error {
 	if live, err := wgconf.Load(p.Interface); err == nil && live.Path == "" && live.FwMark != 0 {
 		p.Mark = cmp.Or(p.Mark, &live.FwMark)
 	}
-	return p.readOrAskLink(ctx, file.Config)
+	return p.readOrAskLinks(ctx)
 }
 
 // examine takes the private key from wireguard, an interface or a config file.
 func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Report, error) {
-	h := in.host
-	if !h.opened.Load() {
+	if !in.host.opened.Load() {
 		return doctor.Report{}, errors.New("the client is still starting; try again")
 	}
-	m := in.engine.Current()
+	var report doctor.Report
+	for i, p := range in.peers() {
+		part, err := p.examine(ctx, in.host, wireguard)
+		switch {
+		case err != nil:
+			return report, err
+		case i == 0:
+			report = part
+		default:
+			report.Add(part, p.shortName())
+		}
+	}
+	for _, warning := range in.host.warnings() {
+		report.Warn(warning)
+	}
+	return report, nil
+}
+
+func (p *peer) examine(ctx context.Context, h *host, wireguard string) (doctor.Report, error) {
+	m := p.engine.Current()
 	idle := m.Status().State == multiplexer.Idle
 	if idle { // or closed, as a device's is while its interface is down
-		spare, err := in.engine.Spare(markHook(h.currentMark()))
+		spare, err := p.engine.Spare(markHook(h.currentMark()))
 		if err != nil {
 			return doctor.Report{}, err
 		}
@@ -80,14 +100,14 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 	}
 	keys := doctor.Keys{
 		WireGuard: cmp.Or(wireguard, h.tunnel), Interface: h.tunnel,
-		Client: in.env.ClientKeys[0], Server: in.env.ServerKey, Idle: idle,
+		Client: p.env.ClientKeys[0], Server: p.env.ServerKey, Idle: idle,
 	}
-	mtu := in.client.MTU()
-	report, err := doctor.Examine(ctx, doctor.Patient{
+	mtu := p.client.MTU()
+	return doctor.Examine(ctx, doctor.Patient{
 		Multiplexer: m,
-		Status:      in.client.Status,
-		Candidates:  in.engine.Offers().Candidates(),
-		Secret:      in.env.Secret != transport.Secret{},
+		Status:      p.client.Status,
+		Candidates:  p.engine.Offers().Candidates(),
+		Secret:      p.env.Secret != transport.Secret{},
 		MTU:         min(mtu, cmp.Or(h.linkMTU(), mtu)),
 		Identity:    keys.Identity,
 		Loop: func(candidate transport.Candidate, to firewall.Endpoint) string {
@@ -97,8 +117,4 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 			return h.loopTo(to)
 		},
 	})
-	for _, warning := range h.warnings() {
-		report.Warn(warning)
-	}
-	return report, err
 }

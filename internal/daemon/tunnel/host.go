@@ -18,9 +18,7 @@ import (
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/host/netwatch"
-	"github.com/wgmux/wgmux/internal/offers"
-	"github.com/wgmux/wgmux/multiplexer"
-	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/internal/host/resolve"
 )
 
 // settle lets wg-quick finish its routes and rules before they are judged.
@@ -29,12 +27,14 @@ const settle = 500 * time.Millisecond
 // A host is a client's dealings with this machine: the kill switch, the mark,
 // and advice about routes and the MTU.
 type host struct {
-	status               func() multiplexer.Status
-	offers               *offers.Client
+	peers                atomic.Pointer[peers]
+	firewall             *firewall.Shared // leads to allow
 	log                  *slog.Logger
 	tunnel               string // empty if unknown
 	fixedMark            uint32
 	killSwitch, allowLAN bool
+	bypass               bypass.Hook
+	resolver             *resolve.Resolver         // for what the peers do not look up themselves
 	onAllow              func([]firewall.Endpoint) // may be nil
 
 	wall    *nftables.KillSwitch
@@ -46,6 +46,7 @@ type host struct {
 	restorer io.Closer
 	allowed  []firewall.Endpoint
 	logged   []string
+	noticed  map[string][]string // a front's own warnings, by subject
 }
 
 // open closes the kill switch, if there is to be one.
@@ -64,7 +65,9 @@ func (h *host) open(ctx context.Context) (err error) {
 		h.log.Info("kill switch is on", "interface", h.tunnel)
 	}
 	h.recheck = time.AfterFunc(settle, func() {
-		h.offers.Recheck()
+		for _, p := range *h.peers.Load() {
+			p.engine.Offers().Recheck()
+		}
 		h.logWarnings()
 	})
 	h.setMark(h.fixedMark)
@@ -125,8 +128,7 @@ func (h *host) setMark(mark uint32) {
 		h.restorer.Close()
 		h.restorer = nil
 	}
-	usesTCP := h.offers.Enabled() || // an offer may, at any time
-		slices.ContainsFunc(h.offers.Candidates(), func(c transport.Candidate) bool { return c.Protocol == firewall.TCP })
+	usesTCP := slices.ContainsFunc(*h.peers.Load(), (*peer).usesTCP)
 	if mark == 0 || !usesTCP || h.wall != nil { // a kill switch does this itself
 		return
 	}

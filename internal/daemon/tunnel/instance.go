@@ -5,20 +5,14 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/wgmux/wgmux/bypass"
-	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
-	"github.com/wgmux/wgmux/internal/engine"
-	"github.com/wgmux/wgmux/multiplexer"
-	"github.com/wgmux/wgmux/multiplexer/client"
+	"github.com/wgmux/wgmux/transport"
 )
 
 // An instance is what every front has: everything but WireGuard's side.
 type instance struct {
-	client *client.Client
-	engine *engine.Engine // the inside of client
-	env    *config.Env
+	plan   *plan
 	host   *host
 	listen string
 	log    *slog.Logger
@@ -26,29 +20,41 @@ type instance struct {
 
 // newInstance checks the settings, and changes nothing on the system.
 func (p *plan) newInstance() (*instance, error) {
-	env, wg, err := p.load()
+	if err := p.load(); err != nil {
+		return nil, err
+	}
+	h, err := p.newHost()
 	if err != nil {
 		return nil, err
 	}
-	h, err := p.newHost(wg)
+	all, err := p.newPeers(h)
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.New(env, engine.Settings{
-		Via: p.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
-		Options: multiplexer.Options{
-			Mode: p.Mode, Stagger: p.Stagger, Resolvers: p.Resolvers, StateDir: p.StateDir,
-			Firewall: h.allow, Bypass: bypass.Join(p.onSocket, markHook(h.fixedMark)),
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	c := (*client.Client)(e)
-	h.status = c.Status
-	h.offers = e.Offers()
-	return &instance{client: c, engine: e, env: env, host: h, listen: p.Listen, log: p.Logger}, nil
+	h.peers.Store(&all)
+	return &instance{plan: p, host: h, listen: p.Listen, log: p.Logger}, nil
 }
+
+func (in *instance) peers() peers { return *in.host.peers.Load() }
+
+// only is for the fronts that have one peer.
+func (in *instance) only() *peer { return in.peers()[0] }
+
+func (in *instance) clientKey() transport.Key { return in.peers()[0].env.ClientKeys[0] }
+
+// rekey replaces the peers with ones for another key of this end.
+func (in *instance) rekey(key transport.Key) error {
+	in.plan.ClientKeys = []transport.Key{key}
+	next, err := in.plan.newPeers(in.host)
+	if err != nil {
+		return err
+	}
+	in.host.peers.Swap(&next).close()
+	next.startOffers()
+	return nil
+}
+
+func (in *instance) close() { in.peers().close() }
 
 // run calls serve with the control socket open. Serve opens the host, once it
 // knows that it can start: a taken port should not cut the machine off.
@@ -59,8 +65,8 @@ func (p *plan) run(ctx context.Context, serve func(context.Context, *instance) e
 	if err != nil {
 		return err
 	}
-	defer in.client.Close()
-	in.engine.Offers().Start()
+	defer in.close()
+	in.peers().startOffers()
 	examine := func(ctx context.Context, wireguard string) (doctor.Report, error) {
 		return in.examine(ctx, cmp.Or(wireguard, p.WireGuard))
 	}
@@ -75,9 +81,19 @@ func (p *plan) run(ctx context.Context, serve func(context.Context, *instance) e
 }
 
 func (in *instance) report() admin.Report {
-	r := admin.ClientReport(in.client.Status())
+	var reports []admin.Report
+	all := in.peers()
+	for _, p := range all {
+		r := admin.ClientReport(p.client.Status())
+		r.Offers = p.engine.Offers().Status()
+		if len(all) > 1 {
+			r.Peer = p.env.ServerKey.String()
+		}
+		reports = append(reports, r)
+	}
+	r := reports[0]
+	r.OtherPeers = reports[1:]
 	r.Interface = in.host.tunnel
 	r.Warnings = in.host.warnings()
-	r.Offers = in.engine.Offers().Status()
 	return r
 }

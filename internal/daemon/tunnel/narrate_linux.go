@@ -1,89 +1,111 @@
 package tunnel
 
 import (
-	"context"
-	"errors"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/internal/wg/wgquick"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
+	"github.com/wgmux/wgmux/transport"
 )
 
-const (
-	eagerPoll = 100 * time.Millisecond
-	calmPoll  = time.Second
-	// Two of WireGuard's handshakes, and a little.
-	outageNotice = 11 * time.Second
-)
+// outageNotice is two of WireGuard's handshakes, and a little.
+const outageNotice = 11 * time.Second
 
 // A narrator tells the user what has become of the candidates and the traffic.
 type narrator struct {
 	*quickTunnel
+	stories map[transport.Key]*story
+	crossed bool
+}
+
+// A story is what has been told of one peer.
+type story struct {
 	commits   uint64
 	lastPath  time.Time // when there last was one
 	lamented  bool      // the present outage has been told of
 	handshake time.Time
 	overhead  int64 // the most that handshakes account for, of the bytes received
-	crossed   bool
 }
 
-// narrate also holds WireGuard to the sidecar, until ctx ends or the interface goes.
-func (q *quickTunnel) narrate(ctx context.Context) error {
-	n := narrator{quickTunnel: q, lastPath: time.Now()}
-	for start := time.Now(); ; {
-		counters, repaired, err := q.tunnel.Hold(q.changes)
-		switch {
-		case errors.Is(err, wgquick.ErrGone):
-			return err
-		case err != nil:
-			q.log.Debug("cannot read or repair WireGuard's settings", "error", err)
-		case repaired:
-			q.log.Warn("another program changed WireGuard's endpoint, port or mark; they are put back")
-		}
-		n.tellPaths(q.client.Status(), time.Now())
-		n.tellTraffic(counters)
-		pause := calmPoll
-		if !n.crossed && time.Since(start) < outageNotice {
-			pause = eagerPoll
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pause):
-		}
+func newNarrator(q *quickTunnel) *narrator {
+	n := &narrator{quickTunnel: q, stories: map[transport.Key]*story{}}
+	for _, p := range q.peers() {
+		n.stories[p.env.ServerKey] = &story{lastPath: time.Now()}
+	}
+	return n
+}
+
+func (n *narrator) tell(state wgquick.State, now time.Time) {
+	for _, p := range n.peers() {
+		s := n.stories[p.env.ServerKey]
+		n.tellPaths(p, s, now)
+		n.tellTraffic(s, state.Counters[p.env.ServerKey])
 	}
 }
 
-func (n *narrator) tellPaths(s multiplexer.Status, now time.Time) {
+func (n *narrator) tellPaths(p *peer, s *story, now time.Time) {
+	status := p.client.Status()
+	tell := func(headline string) {
+		if len(n.stories) > 1 {
+			headline = "Peer " + p.shortName() + ": " + headline
+		}
+		sdnotify.Status(headline)
+		n.user.Tell(headline, status.Candidates...)
+	}
+	subject := "firewall " + p.shortName()
+	if status.State == multiplexer.Connected {
+		if status.Commits != s.commits || s.lamented {
+			tell("Connected over " + status.Selected + ".")
+		}
+		s.commits = status.Commits
+		s.lastPath = now
+		s.lamented = false
+		n.host.notice(subject)
+		return
+	}
+	if !s.lamented && now.Sub(s.lastPath) > outageNotice {
+		tell(`No candidate gets an answer. Still trying; "wgmux doctor" looks for the cause.`)
+		s.lamented = true
+	}
+	if blame := n.blameFirewall(p, status, s.lamented); blame != "" {
+		n.host.notice(subject, blame)
+	}
+}
+
+// blameFirewall is sure only of a refusal. A dropped TCP packet or reply gives no error.
+func (n *narrator) blameFirewall(p *peer, status multiplexer.Status, outage bool) string {
+	refused := slices.ContainsFunc(status.Candidates, func(c multiplexer.CandidateStatus) bool {
+		return strings.HasSuffix(c.Error, syscall.EPERM.Error())
+	})
+	var needed []string
+	for _, c := range p.engine.Offers().Candidates() {
+		needed = append(needed, c.Address+"/"+c.Protocol.String())
+	}
+	fix := "; it must let wgmux reach " + strings.Join(slices.Compact(needed), ", ") + ", and WireGuard reach loopback"
 	switch {
-	case s.State == multiplexer.Connected:
-		if s.Commits != n.commits || n.lamented {
-			n.tell(s, "Connected over "+s.Selected+".")
-		}
-		n.commits = s.Commits
-		n.lastPath = now
-		n.lamented = false
-	case !n.lamented && now.Sub(n.lastPath) > outageNotice:
-		n.tell(s, `No candidate gets an answer. Still trying; "wgmux doctor" looks for the cause.`)
-		n.lamented = true
+	case refused:
+		return "a firewall on this machine refuses wgmux's packets" + fix
+	case outage && n.file.SetsFirewall():
+		return "the hooks in " + n.file.Path + " set a firewall on this machine, which may be why nothing answers" + fix
+	case outage && status.State == multiplexer.Idle && n.clientKey() != unknownKey:
+		return "WireGuard's packets do not reach wgmux; a firewall on this machine must let loopback through"
 	}
-}
-
-func (n *narrator) tell(s multiplexer.Status, headline string) {
-	sdnotify.Status(headline)
-	n.user.Tell(headline, s.Candidates...)
+	return ""
 }
 
 // tellTraffic waits for more than a handshake, which some filters let pass.
-func (n *narrator) tellTraffic(c wgquick.Counters) {
-	if c.Handshake.After(n.handshake) && c.Handshake.Unix() > 0 {
-		n.handshake = c.Handshake
-		n.overhead += wire.InitiationSize + wire.KeepaliveSize
+func (n *narrator) tellTraffic(s *story, c wgquick.Counters) {
+	if c.Handshake.After(s.handshake) && c.Handshake.Unix() > 0 {
+		s.handshake = c.Handshake
+		s.overhead += wire.InitiationSize + wire.KeepaliveSize
 	}
-	beyondHandshakes := n.overhead > 0 && c.Received > n.overhead
-	if !n.crossed && n.commits > 0 && beyondHandshakes {
+	beyondHandshakes := s.overhead > 0 && c.Received > s.overhead
+	if !n.crossed && s.commits > 0 && beyondHandshakes {
 		n.crossed = true
 		n.user.Tell("Traffic has crossed the tunnel.")
 	}

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/config"
-	"github.com/wgmux/wgmux/internal/config/link"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/resolve"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -18,47 +19,71 @@ import (
 // stateRoot holds a folder for each interface, unless the settings name one.
 const stateRoot = "/var/lib/wgmux"
 
+// unknownKey stands in for the client's, while WireGuard has none and sends nothing.
+var unknownKey = transport.Key{1}
+
 var errNotRoot = errors.New(`"wgmux up" needs root; run it with sudo`)
 
 // A plan is settings, as a link and WireGuard's config complete them.
 type plan struct {
 	Settings
-	link   *link.Link // nil unless Via has come from one
-	pasted string     // a link that is to be stored, once it has proved usable
+	links []storedLink   // none if Via is given
+	wg    *wgconf.Config // nil if the settings name none
+	// lateKey is set if a hook is to give WireGuard its private key.
+	lateKey bool
 
 	// These let a front keep its routes in step. They may be nil.
 	onAllow  func([]firewall.Endpoint)
 	onSocket bypass.Hook
 }
 
-// load reads the files that the settings name, and settles the keys.
-func (p *plan) load() (*config.Env, *wgconf.Config, error) {
-	if p.link == nil && p.LinkFile != "" {
+// load reads the links and WireGuard's settings, unless the front has.
+func (p *plan) load() error {
+	if len(p.links) == 0 && len(p.LinkFiles) > 0 {
 		if err := p.readLink(); err != nil {
-			return nil, nil, err
+			return err
 		}
 	}
-	if len(p.Via) == 0 {
-		return nil, nil, usage.Errorf("--via is missing; give at least one URL, as in --via lwo2://192.0.2.1:4000, or a --link-file")
+	if len(p.Via) == 0 && len(p.links) == 0 {
+		return usage.Errorf("--via is missing; give at least one URL, as in --via lwo2://192.0.2.1:4000, or a --link-file")
 	}
 	if len(p.SecretFiles) > 1 {
-		return nil, nil, usage.Bad("secret-file", "only a relay takes several; give one")
+		return usage.Bad("secret-file", "only a relay takes several; give one")
 	}
-	env, wg, err := p.Load()
-	if err != nil {
-		return nil, nil, err
-	}
-	if p.link != nil {
-		if err := p.takeServerFromLink(wg); err != nil {
-			return nil, nil, err
+	if p.wg == nil && p.WireGuard != "" {
+		wg, err := wgconf.Load(p.WireGuard)
+		if err != nil {
+			return usage.Bad("wireguard", "%w", err)
 		}
-		env.ServerKey = p.ServerKey
-		env.Secret = cmp.Or(env.Secret, p.link.Secret)
+		p.wg = wg
 	}
-	if err := p.completeKeys(env, wg); err != nil {
-		return nil, nil, err
+	if p.wg != nil {
+		for _, notice := range p.wg.Notices {
+			p.Logger.Warn(notice)
+		}
 	}
-	return env, wg, nil
+	return nil
+}
+
+// newEnv reads the files that the settings name, and settles the keys for the
+// server of l, which may be empty.
+func (p *plan) newEnv(l storedLink, stateDir string) (*config.Env, error) {
+	common := p.Common
+	common.WireGuard = "" // it is loaded
+	common.Trust = slices.Concat(p.Trust, l.Trust)
+	common.StateDir = stateDir
+	env, _, err := common.Load()
+	if err != nil {
+		return nil, err
+	}
+	env.Secret = cmp.Or(env.Secret, l.Secret)
+	if !p.namesServer() {
+		env.ServerKey = l.ServerKey
+	}
+	if err := p.checkServerOf(l); err != nil {
+		return nil, err
+	}
+	return env, p.completeKeys(env, p.wg)
 }
 
 // completeKeys takes from WireGuard's settings the keys that nothing else gave.
@@ -68,6 +93,9 @@ func (p *plan) completeKeys(env *config.Env, wg *wgconf.Config) error {
 	}
 	if wg != nil && len(env.ClientKeys) == 0 && wg.PublicKey != (transport.Key{}) {
 		env.ClientKeys = []transport.Key{wg.PublicKey}
+	}
+	if p.lateKey && len(env.ClientKeys) == 0 {
+		env.ClientKeys = []transport.Key{unknownKey}
 	}
 	if wg != nil && env.ServerKey == (transport.Key{}) {
 		peer, err := wg.Peer(p.Peer)
@@ -93,16 +121,19 @@ func (p *plan) completeKeys(env *config.Env, wg *wgconf.Config) error {
 	return nil
 }
 
-// newHost takes from wg, which may be nil, what the settings have left open.
-func (p *plan) newHost(wg *wgconf.Config) (*host, error) {
+// newHost takes from WireGuard's settings what ours have left open.
+func (p *plan) newHost() (*host, error) {
 	h := &host{log: p.Logger, tunnel: p.Interface, killSwitch: p.KillSwitch, allowLAN: p.AllowLAN, onAllow: p.onAllow}
-	if wg != nil {
-		h.tunnel = cmp.Or(h.tunnel, wg.Name)
-		h.fixedMark = wg.FwMark
+	h.firewall = firewall.Share(h.allow)
+	if p.wg != nil {
+		h.tunnel = cmp.Or(h.tunnel, p.wg.Name)
+		h.fixedMark = p.wg.FwMark
 	}
 	if p.Mark != nil {
 		h.fixedMark = *p.Mark
 	}
+	h.bypass = bypass.Join(p.onSocket, markHook(h.fixedMark))
+	h.resolver = resolve.New(resolve.Options{Servers: p.Resolvers, Bypass: h.bypass, Firewall: h.firewall.Hook()})
 	switch {
 	case p.AllowLAN && !p.KillSwitch:
 		return nil, usage.Errorf("--allow-lan is an exception to --kill-switch; give that too")
@@ -121,7 +152,7 @@ func (p *plan) openConfig() (*wgconf.File, error) {
 	if p.WireGuard == "" {
 		return nil, usage.Errorf("WGCONF is missing; give the name of a config in /etc/wireguard, as in wg0, or its path")
 	}
-	if err := p.checkLinkFile(); err != nil {
+	if err := p.checkLinkFiles(); err != nil {
 		return nil, err
 	}
 	file, err := wgconf.Open(p.WireGuard)
@@ -131,6 +162,7 @@ func (p *plan) openConfig() (*wgconf.File, error) {
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
+	p.wg = file.Config
 	p.WireGuard = file.Path
 	if filepath.Base(p.WireGuard) == p.WireGuard {
 		p.WireGuard = "./" + p.WireGuard // not the live interface

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+	"net/netip"
+	"sync"
 
-	"github.com/wgmux/wgmux/internal/daemon"
+	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/host/netwatch"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/route"
@@ -17,28 +16,37 @@ import (
 	"github.com/wgmux/wgmux/internal/wg/wgquick"
 )
 
-// A quickTunnel is one run of "wgmux up": a sidecar, and wg-quick in front of it.
+// A quickTunnel is one run of "wgmux up": sidecars, and wg-quick in front of them.
 type quickTunnel struct {
 	*instance
-	tunnel  *wgquick.Tunnel
-	file    *wgconf.File
-	changes wgconf.Changes
-	detour  *route.Detour
-	user    User
-	started bool // wg-quick has succeeded
+	tunnel *wgquick.Tunnel
+	file   *wgconf.File
+	detour *route.Detour
+	user   User
+	fail   context.CancelCauseFunc
+
+	sidecars    *sidecars
+	changes     wgconf.Changes
+	direct      []netip.AddrPort // of the peers that have no link
+	allowDirect firewall.Hook
+	started     bool // wg-quick has succeeded
 }
 
 func (q *quickTunnel) serve(ctx context.Context) error {
+	ctx, q.fail = context.WithCancelCause(ctx)
+	defer q.fail(nil)
+	defer q.handleSignals()()
 	if err := q.tunnel.Check(); err != nil {
 		return err
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	defer surviveTerminal(fail)()
+	q.allowDirect = q.host.firewall.Hook()
 	wasClosed := q.tunnel.HasKillSwitch()
 	err := q.host.open(ctx)
 	if err == nil {
-		err = q.carry(ctx, fail)
+		err = q.clearAway() // under the kill switch, which is closed by now
+	}
+	if err == nil {
+		err = q.carry(ctx)
 	}
 	if !q.started && !wasClosed { // it has guarded nothing yet
 		err = errors.Join(err, q.host.liftKillSwitch())
@@ -52,70 +60,43 @@ func (q *quickTunnel) warn(err error) {
 	}
 }
 
-// surviveTerminal leaves time to clean up when the terminal or a pipe goes.
-func surviveTerminal(fail context.CancelCauseFunc) (stop func()) {
-	hangUp := make(chan os.Signal, 1)
-	brokenPipe := make(chan os.Signal, 1)
-	signal.Notify(brokenPipe, syscall.SIGPIPE) // hooks would inherit Ignore
-	if !signal.Ignored(syscall.SIGHUP) {       // as under nohup
-		signal.Notify(hangUp, syscall.SIGHUP)
-	}
-	go func() {
-		for range hangUp {
-			fail(failure{errors.New("stopped by SIGHUP, as when the terminal is closed")})
-		}
-	}()
-	return func() {
-		signal.Stop(hangUp)
-		close(hangUp)
-	}
-}
-
-// A failure is a cause for stopping other than the user's wish.
-type failure struct{ error }
-
-func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc) (err error) {
-	// Under the kill switch, which is closed by now.
+func (q *quickTunnel) clearAway() error {
 	left, err := q.tunnel.Down(q.log)
-	if err != nil {
-		return err
-	}
-	if left {
+	if left && err == nil {
 		q.user.Tell(fmt.Sprintf("Took down what an earlier run left of %s.", q.host.tunnel))
 	}
-	runner, err := q.client.Listen(q.listen)
-	if err != nil {
-		return daemon.ListenError(err)
+	return err
+}
+
+func (q *quickTunnel) openSidecars() error {
+	next, err := openSidecars(q.peers(), q.listen, func(err error) { q.fail(failure{err}) })
+	if err == nil {
+		q.sidecars = next
 	}
-	if err := q.derive(runner.Addr()); err != nil {
-		runner.Close()
+	return err
+}
+
+func (q *quickTunnel) carry(ctx context.Context) (err error) {
+	if err := q.openSidecars(); err != nil {
 		return err
 	}
-	defer func() {
-		sdnotify.Stopping()
-		_, downErr := q.tunnel.Down(q.log) // first, since PreDown may use the tunnel
-		runner.Close()
-		err = errors.Join(err, downErr, q.detour.Close())
-		if downErr == nil && q.started {
-			q.user.Tell(fmt.Sprintf("%s is down.", q.host.tunnel))
-		}
-	}()
-	if err := q.tunnel.Prepare(q.file, q.changes, q.log); err != nil {
+	defer procs.Follow()()
+	defer func() { err = errors.Join(err, q.takeDown(err)) }()
+	if err := q.derive(); err != nil {
 		return err
 	}
-	go func() {
-		defer procs.Follow()()
-		if err := runner.Run(); err != nil {
-			fail(failure{err})
-		}
-	}()
+	if err := q.tunnel.Record(q.file, q.changes); err != nil {
+		return err
+	}
 	go func() { _ = netwatch.Watch(ctx, func() { q.warn(q.detour.Sync()) }) }() // the multiplexer reports a failure to watch
-	if err = q.tunnel.Up(ctx, q.log); err == nil {
+	q.findDirect(ctx)
+	q.letOut(q.changes.Direct)
+	if err = q.bringUp(ctx); err == nil {
 		q.started = true
 		q.warn(q.detour.Sync())
 		q.user.Tell(fmt.Sprintf("%s is up, with an MTU of %d. Ctrl-C takes it down.", q.host.tunnel, q.changes.MTU))
 		sdnotify.Ready(q.host.tunnel + " is up")
-		err = q.narrate(ctx)
+		err = q.watch(ctx)
 	}
 	if cause, failed := errors.AsType[failure](context.Cause(ctx)); failed {
 		return cause
@@ -124,4 +105,31 @@ func (q *quickTunnel) carry(ctx context.Context, fail context.CancelCauseFunc) (
 		return nil
 	}
 	return err
+}
+
+func (q *quickTunnel) bringUp(ctx context.Context) error {
+	changes := q.changes
+	if q.clientKey() == unknownKey {
+		changes.Sidecars = nil // until there is a key to disguise its packets with
+	}
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	running, done := context.WithCancel(ctx)
+	defer done()
+	waiting.Go(func() { q.awaitKey(running) })
+	return q.tunnel.Up(ctx, q.file, changes, q.log)
+}
+
+func (q *quickTunnel) takeDown(cause error) error {
+	sdnotify.Stopping()
+	down := q.tunnel.Down
+	if errors.Is(cause, wgquick.ErrGone) {
+		down = q.tunnel.Abandon
+	}
+	_, err := down(q.log) // first, since PreDown may use the tunnel
+	q.sidecars.close()
+	if err == nil && q.started {
+		q.user.Tell(fmt.Sprintf("%s is down.", q.host.tunnel))
+	}
+	return errors.Join(err, q.detour.Close())
 }

@@ -18,7 +18,7 @@ func serveSidecar(ctx context.Context, in *instance) error {
 	if err := in.host.open(ctx); err != nil {
 		return err
 	}
-	runner, err := in.client.Listen(in.listen)
+	runner, err := in.only().client.Listen(in.listen)
 	if err != nil {
 		return daemon.ListenError(err)
 	}
@@ -26,7 +26,7 @@ func serveSidecar(ctx context.Context, in *instance) error {
 	if !runner.Addr().Addr().IsLoopback() {
 		in.log.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
 	}
-	in.log.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", in.client.MTU())
+	in.log.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", in.only().client.MTU())
 	sdnotify.Ready("listening on " + runner.Addr().String())
 	defer sdnotify.Stopping()
 	defer procs.Follow()()

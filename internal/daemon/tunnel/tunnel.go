@@ -29,7 +29,7 @@ type Settings struct {
 	daemon.Common
 	Front      Front
 	Via        []string
-	LinkFile   string // in place of Via
+	LinkFiles  []string // in place of Via; for Quick, one for each peer
 	Peer       string
 	Listen     string // "host:port"; for Quick, empty means any port
 	Interface  string
@@ -50,6 +50,8 @@ type Settings struct {
 type User interface {
 	// AskLink returns a pasted link and its text, or [link.ErrNoAnswer].
 	AskLink(context.Context) (link.Link, string, error)
+	// Piped reports whether AskLink would read from a pipe or a file.
+	Piped() bool
 	// Tell shows a result, and the candidates' fates if there are any.
 	Tell(headline string, candidates ...multiplexer.CandidateStatus)
 	// Note shows a remark that is no result.

@@ -25,11 +25,12 @@ func (p *plan) runQuick(ctx context.Context) error {
 		return errNotRoot
 	}
 	if len(p.Via) == 0 {
-		if err := p.readOrAskLink(ctx, file.Config); err != nil {
+		if err := p.readOrAskLinks(ctx); err != nil {
 			return err
 		}
 	}
-	if err := p.chooseMark(file.Config); err != nil {
+	p.lateKey = len(file.Hooks) > 0
+	if err := p.chooseMark(file); err != nil {
 		return err
 	}
 	p.StateDir = cmp.Or(p.StateDir, filepath.Join(stateRoot, p.Interface))
@@ -51,7 +52,7 @@ func (p *plan) runQuick(ctx context.Context) error {
 		return nil
 	}
 	return p.run(ctx, func(ctx context.Context, in *instance) error {
-		if !hasPeer(file.Config, in.env.ServerKey) {
+		if !mayHavePeer(file.Config, in.peers()[0].env.ServerKey) {
 			return usage.Bad("server-key", "that is no peer in %s", file.Path)
 		}
 		if err := p.storePasted(); err != nil {
@@ -63,12 +64,12 @@ func (p *plan) runQuick(ctx context.Context) error {
 }
 
 // chooseMark does now what wg-quick would do too late for the sidecar.
-func (p *plan) chooseMark(wg *wgconf.Config) error {
-	p.Mark = cmp.Or(p.Mark, &wg.FwMark)
+func (p *plan) chooseMark(file *wgconf.File) error {
+	p.Mark = cmp.Or(p.Mark, new(file.FinalMark()))
 	if *p.Mark != 0 {
 		return nil
 	}
-	free, err := wgquick.FreeMark()
+	free, err := wgquick.FreeMark(file.RoutesByMark())
 	if err != nil {
 		return fmt.Errorf("looking for a free mark: %w", err)
 	}

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,14 +17,34 @@ func (h *host) warnings() []string {
 	if loop := h.loop(); loop != "" {
 		warnings = append(warnings, loop)
 	}
-	status := h.status()
-	if mtu := h.linkMTU(); mtu > status.MTU {
+	all := h.peers.Load()
+	oversize := slices.ContainsFunc(*all, func(p *peer) bool { return p.client.Status().Oversize > 0 })
+	if mtu := h.linkMTU(); mtu > all.mtu() {
 		warnings = append(warnings, fmt.Sprintf(
-			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, mtu, status.MTU))
-	} else if mtu == 0 && status.Oversize > 0 {
-		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", status.MTU))
+			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, mtu, all.mtu()))
+	} else if mtu == 0 && oversize {
+		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", all.mtu()))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, subject := range slices.Sorted(maps.Keys(h.noticed)) {
+		warnings = append(warnings, h.noticed[subject]...)
 	}
 	return warnings
+}
+
+// notice replaces the warnings on a subject, and logs those that are new.
+func (h *host) notice(subject string, warnings ...string) {
+	h.mu.Lock()
+	same := slices.Equal(h.noticed[subject], warnings)
+	if h.noticed == nil {
+		h.noticed = map[string][]string{}
+	}
+	h.noticed[subject] = warnings
+	h.mu.Unlock()
+	if !same {
+		h.logWarnings()
+	}
 }
 
 func (h *host) loop() string {
@@ -31,7 +52,7 @@ func (h *host) loop() string {
 	allowed := h.allowed
 	h.mu.Unlock()
 	for _, e := range allowed {
-		pinned := slices.ContainsFunc(h.offers.Candidates(), func(c transport.Candidate) bool {
+		pinned := slices.ContainsFunc(h.peers.Load().candidates(), func(c transport.Candidate) bool {
 			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
 		})
 		if loop := h.loopTo(e); loop != "" && !pinned {

@@ -3,7 +3,6 @@ package route
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -61,18 +60,15 @@ func (d *Detour) Sync() error {
 
 func (d *Detour) sync(k kernel) error {
 	table := tableOf(d.mark)
-	tunnelIndex := 0
-	if link, err := net.InterfaceByName(d.tunnel); err == nil {
-		tunnelIndex = link.Index
-	}
-	routes, err := k.routes()
+	tunnelIndex := indexOf(d.tunnel)
+	s, err := k.snapshot()
 	if err != nil {
 		return err
 	}
-	present := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.table != table })
+	present := slices.DeleteFunc(slices.Clone(s.routes), func(r route) bool { return r.table != table })
 	var wanted []route
 	for _, addr := range d.addresses(present) {
-		if r, ok := bestOutside(routes, addr, tunnelIndex); ok {
+		if r, ok := s.outside(d.endpointAt(addr), d.mark, tunnelIndex); ok {
 			r.to = netip.PrefixFrom(addr, addr.BitLen())
 			r.table = table
 			r.metric = 1
@@ -90,7 +86,7 @@ func (d *Detour) sync(k kernel) error {
 			err = errors.Join(err, k.replaceRoute(r))
 		}
 	}
-	return errors.Join(err, d.syncRules(k, wanted))
+	return errors.Join(err, d.syncRules(k, s.rules, wanted))
 }
 
 // addresses returns those that need a route. One that is out of use keeps its
@@ -111,12 +107,18 @@ func (d *Detour) addresses(present []route) (all []netip.Addr) {
 	return slices.Compact(all)
 }
 
-// syncRules puts the rule first again if a later one has got ahead of it.
-func (d *Detour) syncRules(k kernel, wanted []route) error {
-	rules, err := k.rules()
-	if err != nil {
-		return err
+// endpointAt returns the first with that address, since rules may go by port.
+func (d *Detour) endpointAt(addr netip.Addr) firewall.Endpoint {
+	for _, e := range d.endpoints {
+		if e.Addr.Addr().Unmap() == addr {
+			return e
+		}
 	}
+	return firewall.Endpoint{Addr: netip.AddrPortFrom(addr, 0)}
+}
+
+// syncRules puts the rule first again if a later one has got ahead of it.
+func (d *Detour) syncRules(k kernel, rules []rule, wanted []route) (err error) {
 	for _, r := range wanted {
 		family := familyOf(r.to.Addr())
 		ours := slices.IndexFunc(rules, func(x rule) bool { return x.family == family && x.table == r.table })
@@ -127,7 +129,8 @@ func (d *Detour) syncRules(k kernel, wanted []route) error {
 			}
 			err = errors.Join(err, k.deleteRule(rules[ours]))
 		}
-		first := rule{family: family, mark: d.mark, table: r.table}
+		first := lookUp(family, r.table)
+		first.mark = exactly(d.mark)
 		err = errors.Join(err, k.addRule(first))
 		rules = slices.Insert(rules, 0, first)
 		if family == unix.AF_INET {

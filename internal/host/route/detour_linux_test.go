@@ -1,6 +1,7 @@
 package route
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -68,6 +69,42 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 	}
 }
 
+func TestFollowsTheHostsRules(t *testing.T) {
+	const up0, up1, none = "via 192.0.2.1 ", "via 192.0.2.5 ", ""
+	host := netlab.New(t, netlab.Options{Uplinks: 2}).Client
+	host.IP("route add default via 192.0.2.5 table 100\nroute add throw 198.51.0.0/16 table 101\nroute add default via 192.0.2.5 table 101\n" +
+		"route add blackhole default table 102")
+	server := netip.MustParseAddr(netlab.Server4)
+	d := New("wg0", 7, []netip.Prefix{netip.PrefixFrom(server, 1)})
+	for rules, want := range map[string]string{
+		"table 100":                                  up1,
+		"not fwmark 51820 table 100":                 up1,
+		"fwmark 3/3 table 100":                       up1,
+		"fwmark 8/8 table 100":                       up0,
+		"to 198.51.100.0/24 table 100":               up1,
+		"from 192.0.2.6 table 100":                   up0,
+		"iif up0 table 100":                          up0,
+		"uidrange 0-70000 table 100":                 up1,
+		"uidrange 65536-70000 table 100":             up0,
+		"ipproto udp dport 443 table 100":            up1,
+		"ipproto tcp table 100":                      up0,
+		"table 100 suppress_prefixlength 0":          up0,
+		"table 101":                                  up0,
+		"table 102":                                  none,
+		"prohibit":                                   none,
+		"goto 32766\nrule add priority 10 table 100": up0,
+	} {
+		host.IP("rule add priority 10 %s", rules)
+		var err error
+		host.Do(func() { err = d.Set([]firewall.Endpoint{{Addr: netip.AddrPortFrom(server, 443)}}) })
+		got, _ := host.Try("ip", "route", "show", "table", fmt.Sprint(tableOf(7)))
+		if err != nil || !strings.Contains(got, want) || (want == none && got != "") {
+			t.Errorf("with the rule %q: got %q, %v; want %q", rules, got, err, want)
+		}
+		host.Run("ip", "rule", "flush", "priority", "10")
+	}
+}
+
 func TestKeepsTheOptionsOfARoute(t *testing.T) {
 	const options = "mtu lock 1300 window 9000 hoplimit 9 congctl reno"
 	host := netlab.New(t, netlab.Options{}).Client
@@ -83,7 +120,8 @@ func TestKeepsTheOptionsOfARoute(t *testing.T) {
 }
 
 func TestRuleFromALaterKernel(t *testing.T) {
-	want := rule{family: unix.AF_INET, mark: 7, table: 1000}
+	want := lookUp(unix.AF_INET, 1000)
+	want.mark = exactly(7)
 	message, err := want.message().MarshalBinary()
 	if err != nil {
 		t.Fatal(err)

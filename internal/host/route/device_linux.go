@@ -26,10 +26,6 @@ func device(to firewall.Endpoint, mark uint32) (string, error) {
 		}
 		return zone, nil
 	}
-	protocol := uint8(unix.IPPROTO_UDP)
-	if to.Protocol == firewall.TCP {
-		protocol = unix.IPPROTO_TCP
-	}
 	request := rtnetlink.RouteMessage{
 		Family:     familyOf(addr),
 		DstLength:  uint8(addr.BitLen()),
@@ -37,7 +33,7 @@ func device(to firewall.Endpoint, mark uint32) (string, error) {
 	}
 	// Policy rules can match on these too, but the message has no field for them.
 	reply, err := ask(unix.RTM_GETROUTE, &request,
-		netlink.Attribute{Type: unix.RTA_IP_PROTO, Data: []byte{protocol}},
+		netlink.Attribute{Type: unix.RTA_IP_PROTO, Data: []byte{protocolOf(to)}},
 		netlink.Attribute{Type: unix.RTA_DPORT, Data: binary.BigEndian.AppendUint16(nil, to.Addr.Port())},
 	)
 	if err != nil {

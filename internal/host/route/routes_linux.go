@@ -3,17 +3,18 @@ package route
 import (
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/jsimonetti/rtnetlink/v2"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
 
-// A route is a unicast one, with one next hop.
+// A route has one next hop, or is of a kind that ends a look-up, such as a blackhole.
 type route struct {
 	to                    netip.Prefix
 	table, metric, device uint32
-	scope                 uint8
+	kind, scope           uint8
 	onLink                bool
 	source, gateway       netip.Addr
 	via                   netip.Addr // a gateway of the other family
@@ -45,13 +46,15 @@ func decodeRoute(message []byte) (r route, usable bool, err error) {
 	if err := m.UnmarshalBinary(message); err != nil { // it skips attributes that it does not know
 		return route{}, false, err
 	}
-	if m.Type != unix.RTN_UNICAST || m.Flags&(unix.RTM_F_CLONED|unix.RTNH_F_DEAD) != 0 {
+	kinds := []uint8{unix.RTN_UNICAST, unix.RTN_THROW, unix.RTN_BLACKHOLE, unix.RTN_UNREACHABLE, unix.RTN_PROHIBIT}
+	if !slices.Contains(kinds, m.Type) || m.Flags&(unix.RTM_F_CLONED|unix.RTNH_F_DEAD) != 0 {
 		return route{}, false, nil
 	}
 	r = route{
 		to:     destination(m),
 		table:  m.Attributes.Table, // the header's has only 8 bits
 		metric: m.Attributes.Priority,
+		kind:   m.Type,
 		scope:  m.Scope,
 		source: addrOf(m.Attributes.Src),
 	}
@@ -99,28 +102,6 @@ func firstLiveHop(m rtnetlink.RouteMessage) rtnetlink.NextHop {
 func addrOf(ip net.IP) netip.Addr {
 	addr, _ := netip.AddrFromSlice(ip)
 	return addr
-}
-
-// bestOutside returns the route that the main table would pick with no tunnel.
-func bestOutside(routes []route, addr netip.Addr, tunnelIndex int) (best route, found bool) {
-	for _, r := range routes {
-		intoTunnel := tunnelIndex != 0 && int(r.device) == tunnelIndex
-		if r.table != unix.RT_TABLE_MAIN || !r.to.Contains(addr) || intoTunnel {
-			continue
-		}
-		if !found || r.preferredTo(best) {
-			best = r
-			found = true
-		}
-	}
-	return best, found
-}
-
-func (r route) preferredTo(other route) bool {
-	if r.to.Bits() != other.to.Bits() {
-		return r.to.Bits() > other.to.Bits()
-	}
-	return r.metric < other.metric
 }
 
 func (k kernel) replaceRoute(r route) error {

@@ -46,14 +46,21 @@ func newHost(t testing.TB, id, role string) *Host {
 	return h
 }
 
-func (h *Host) remove() {
-	// What is still in the namespace is a daemon that one of our programs left.
-	pids, _ := exec.Command("ip", "netns", "pids", h.namespace).Output()
-	for word := range strings.FieldsSeq(string(pids)) {
+// PIDs returns the processes inside the host, which are all ours or left by ours.
+func (h *Host) PIDs() (pids []int) {
+	words, _ := exec.Command("ip", "netns", "pids", h.namespace).Output()
+	for word := range strings.FieldsSeq(string(words)) {
 		if pid, err := strconv.Atoi(word); err == nil && pid != os.Getpid() {
-			if process, err := os.FindProcess(pid); err == nil {
-				_ = process.Kill()
-			}
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (h *Host) remove() {
+	for _, pid := range h.PIDs() {
+		if process, err := os.FindProcess(pid); err == nil {
+			_ = process.Kill()
 		}
 	}
 	if out, err := exec.Command("ip", "netns", "del", h.namespace).CombinedOutput(); err != nil {

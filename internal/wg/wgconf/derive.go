@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/wgmux/wgmux/internal/wg/ini"
@@ -48,17 +47,19 @@ func Open(nameOrPath string) (*File, error) {
 
 // Changes put a tunnel behind a sidecar.
 type Changes struct {
-	Peer       transport.Key
-	Endpoint   netip.AddrPort
-	Keepalive  uint16
-	ListenPort uint16
-	FwMark     uint32
-	MTU        int
-	NoHooks    bool
+	// Sidecars are the endpoints of the disguised peers, and Direct those of the
+	// peers that are reached as they are. Any other peer gets none.
+	Sidecars, Direct map[transport.Key]netip.AddrPort
+	Keepalive        uint16 // for a disguised peer that has none
+	ListenPort       uint16
+	FwMark           uint32
+	MTU              int
+	Hooks            []Hook // in place of the file's
+	NoRoutes         bool   // "Table = off"
 }
 
 // Derive returns a config that wg-quick takes, whatever the file's encoding or
-// dialect. It has no SaveConfig, and no Endpoint but that of c.
+// dialect. It has no SaveConfig, and no Endpoint but those of c.
 func (f *File) Derive(c Changes) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "[Interface]\nListenPort = %d\nFwMark = %d\nMTU = %d\n", c.ListenPort, c.FwMark, c.MTU)
@@ -69,13 +70,17 @@ func (f *File) Derive(c Changes) string {
 	}
 	for _, e := range f.source.Entries("Interface") {
 		switch key := spelling(e.Key, interfaceKeys); {
-		case key == "PrivateKey" || key == "Table":
+		case key == "PrivateKey", key == "Table" && !c.NoRoutes:
 			write(key, ini.Squeeze(e.Value))
 		case key == "Address" || key == "DNS":
 			write(key, strings.Join(items(e.Value), ", "))
-		case slices.Contains(hookKeys, key) && !c.NoHooks && e.Value != "":
-			write(key, e.Raw)
 		}
+	}
+	if c.NoRoutes {
+		write("Table", "off")
+	}
+	for _, hook := range c.Hooks {
+		write(hook.Key, hook.Command)
 	}
 	preshared := f.presharedKeys()
 	for _, p := range f.Peers {
@@ -85,9 +90,14 @@ func (f *File) Derive(c Changes) string {
 		for _, prefix := range p.AllowedIPs {
 			write("AllowedIPs", prefix.String())
 		}
-		if p.PublicKey == c.Peer {
-			write("Endpoint", c.Endpoint.String())
-			write("PersistentKeepalive", fmt.Sprint(cmp.Or(p.Keepalive, c.Keepalive)))
+		if sidecar, ok := c.Sidecars[p.PublicKey]; ok {
+			write("Endpoint", sidecar.String())
+			p.Keepalive = cmp.Or(p.Keepalive, c.Keepalive)
+		} else if direct, ok := c.Direct[p.PublicKey]; ok {
+			write("Endpoint", direct.String())
+		}
+		if p.Keepalive != 0 {
+			write("PersistentKeepalive", fmt.Sprint(p.Keepalive))
 		}
 	}
 	return b.String()

@@ -13,7 +13,7 @@ import (
 
 var (
 	someKeys = strings.NewReplacer("<a>", transport.Key{1}.String(), "<b>", transport.Key{2}.String(), "<c>", transport.Key{3}.String())
-	sidecar  = Changes{Peer: transport.Key{2}, Endpoint: netip.MustParseAddrPort("127.0.0.1:9"), Keepalive: 25, ListenPort: 7, FwMark: 8, MTU: 1300}
+	sidecar  = netip.MustParseAddrPort("127.0.0.1:9")
 	untidy   = someKeys.Replace("\ufeff[ interface ]\r\n" + `privatekey = <a>
 Address = 10.0.0.2/24 fd00::2 # two
 MTU = 1420
@@ -41,6 +41,10 @@ Table = off
 `)
 )
 
+func changesFor(f *File) Changes {
+	return Changes{Sidecars: map[transport.Key]netip.AddrPort{{2}: sidecar}, Keepalive: 25, ListenPort: 7, FwMark: 8, MTU: 1300, Hooks: f.Commands()}
+}
+
 func TestDerive(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "wg0.conf")
 	if err := os.WriteFile(path, []byte(untidy), 0o600); err != nil {
@@ -56,9 +60,9 @@ FwMark = 8
 MTU = 1300
 PrivateKey = <a>
 Address = 10.0.0.2/24, fd00::2
-PostUp = echo "$1" # %i
 DNS = 10.0.0.1, example.com
 Table = off
+PostUp = echo "$1" # %i
 
 [Peer]
 PublicKey = <b>
@@ -71,8 +75,12 @@ PersistentKeepalive = 25
 [Peer]
 PublicKey = <c>
 AllowedIPs = 10.1.0.0/16
+Endpoint = 192.0.2.3:4
+PersistentKeepalive = 5
 `)
-	if got := file.Derive(sidecar); got != want {
+	changes := changesFor(file)
+	changes.Direct = map[transport.Key]netip.AddrPort{{3}: netip.MustParseAddrPort("192.0.2.3:4")}
+	if got := file.Derive(changes); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
@@ -92,7 +100,7 @@ func FuzzDerive(f *testing.F) {
 		if err != nil {
 			return
 		}
-		derived, err := read(file.Derive(sidecar))
+		derived, err := read(file.Derive(changesFor(file)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -100,7 +108,7 @@ func FuzzDerive(f *testing.F) {
 			t.Errorf("%+v became %+v", file.Config, derived.Config)
 		}
 		for _, p := range derived.Peers {
-			if p.Endpoint != "" && p.Endpoint != sidecar.Endpoint.String() {
+			if p.Endpoint != "" && p.Endpoint != sidecar.String() {
 				t.Errorf("%s is still an endpoint", p.Endpoint)
 			}
 		}

@@ -41,7 +41,7 @@ func parse(path string, file *ini.File) (*Config, error) {
 		if len(p.Peers) == 0 && len(file.Sections) == 1 {
 			return nil, fmt.Errorf("%s is empty; want an [Interface] and a [Peer] section", path)
 		}
-		p.notice("%s has no PrivateKey, so its public key is unknown; name the live interface instead", path)
+		p.notice("%s has no PrivateKey, so its public key is unknown until the interface is up", path)
 	}
 	return p.Config, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,9 +15,14 @@ import (
 
 // A Tunnel is the right to set an interface up and take it down.
 type Tunnel struct {
-	name, path string // path is the derived config, which exists while anything is left to undo
-	lock       *os.File
-	prepared   bool // by this process
+	name     string
+	record   string // the derived config, which exists while anything is left to undo
+	lock     *os.File
+	recorded bool   // by this process
+	guard    *Guard // what is in force
+
+	hurried context.Context // ends at Hurry
+	hurry   context.CancelFunc
 }
 
 // A busyError says that another process has the tunnel.
@@ -29,12 +35,14 @@ func (e *busyError) Error() string {
 	return fmt.Sprintf(`"wgmux up" is running %s (pid %d); "wgmux down %[1]s" stops it`, e.name, e.pid)
 }
 
-// runDir differs between network namespaces, as interfaces' names do.
-func runDir() string {
-	var namespace unix.Stat_t
-	_ = unix.Stat("/proc/self/ns/net", &namespace) // else there is only one
-	return fmt.Sprint("/run/wgmux/up-", namespace.Ino)
+// namespace keeps folders apart, since each has interfaces of its own.
+func namespace() uint64 {
+	var net unix.Stat_t
+	_ = unix.Stat("/proc/self/ns/net", &net) // else there is only one
+	return net.Ino
 }
+
+func runDir() string { return fmt.Sprint("/run/wgmux/up-", namespace()) }
 
 // Claim locks an interface's name until [Tunnel.Release], or the process's end.
 func Claim(name string) (*Tunnel, error) {
@@ -49,7 +57,9 @@ func Claim(name string) (*Tunnel, error) {
 	// Unlike flock(2), this kind of lock names its holder.
 	whole := unix.Flock_t{Type: unix.F_WRLCK}
 	if err = unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &whole); err == nil {
-		return &Tunnel{name: name, path: filepath.Join(dir, name+".conf"), lock: lock}, nil
+		t := &Tunnel{name: name, record: filepath.Join(dir, name+".conf"), lock: lock}
+		t.hurried, t.hurry = context.WithCancel(context.Background())
+		return t, nil
 	}
 	defer lock.Close()
 	if (errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES)) && unix.FcntlFlock(lock.Fd(), unix.F_GETLK, &whole) == nil {
@@ -69,7 +79,7 @@ func Seize(ctx context.Context, name string) (t *Tunnel, stopped bool, err error
 		if !stopped && (busy.pid <= 0 || unix.Kill(busy.pid, unix.SIGTERM) != nil) {
 			return nil, false, fmt.Errorf(`"wgmux up" is running %s, and is out of reach; stop it where it was started`, name)
 		}
-		stopped = true // a second signal would end it at once
+		stopped = true // a second signal would cut its hooks short
 		select {
 		case <-ctx.Done():
 			return nil, true, fmt.Errorf(`"wgmux up" (pid %d) is still taking %s down`, busy.pid, name)
@@ -85,9 +95,9 @@ func (t *Tunnel) Release() { t.lock.Close() }
 func Names() (names []string) {
 	files, _ := os.ReadDir(runDir()) // there may never have been one
 	for _, file := range files {
-		if name, ok := strings.CutSuffix(file.Name(), ".conf"); ok {
+		if name, ok := strings.CutSuffix(strings.TrimSuffix(file.Name(), unfinished), ".conf"); ok {
 			names = append(names, name)
 		}
 	}
-	return names
+	return slices.Compact(names)
 }

@@ -5,14 +5,18 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"time"
 
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
-	"github.com/wgmux/wgmux/internal/host/route"
 	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/transport"
 )
+
+// ErrGone says that another program has removed the interface.
+var ErrGone = errors.New("gone")
 
 // Counters are WireGuard's own for a peer, so they count only what is authentic.
 type Counters struct {
@@ -20,46 +24,72 @@ type Counters struct {
 	Handshake time.Time
 }
 
-// Hold reads the counters. If a reload or roaming has pointed WireGuard past the
-// sidecar, it puts the settings back, and says so.
-func (t *Tunnel) Hold(c wgconf.Changes) (counters Counters, repaired bool, err error) {
+// A State is what WireGuard says of the interface.
+type State struct {
+	PublicKey transport.Key              // zero if it has no private key
+	Counters  map[transport.Key]Counters // of the peers that have a sidecar
+	// Direct has the other peers, each with its endpoint or the zero value.
+	Direct map[transport.Key]netip.AddrPort
+
+	device *wgtypes.Device
+}
+
+// Read returns the interface's state.
+func (t *Tunnel) Read(c wgconf.Changes) (State, error) {
 	device, err := wgdevice.Read(t.name)
 	if errors.Is(err, fs.ErrNotExist) || (err != nil && !t.exists()) {
-		return counters, false, fmt.Errorf("the interface %s is %w", t.name, ErrGone)
+		return State{}, fmt.Errorf("the interface %s is %w", t.name, ErrGone)
 	} else if err != nil {
-		return counters, false, err
+		return State{}, err
 	}
-	port := int(c.ListenPort)
-	mark := int(c.FwMark)
-	repair := wgtypes.Config{ListenPort: &port, FirewallMark: &mark}
+	s := State{Counters: map[transport.Key]Counters{}, Direct: map[transport.Key]netip.AddrPort{}, device: device}
+	if hasKey(device) {
+		s.PublicKey = transport.Key(device.PublicKey)
+	}
 	for _, p := range device.Peers {
-		if p.PublicKey != wgtypes.Key(c.Peer) {
+		key := transport.Key(p.PublicKey)
+		if _, ok := c.Sidecars[key]; ok {
+			s.Counters[key] = Counters{p.ReceiveBytes, p.LastHandshakeTime}
+		} else {
+			s.Direct[key] = endpointOf(p)
+		}
+	}
+	return s, nil
+}
+
+// Hold puts the settings back if a reload or roaming has pointed WireGuard past
+// a sidecar, and reports whether it had to.
+func (t *Tunnel) Hold(s State, c wgconf.Changes) (repaired bool, err error) {
+	var repair wgtypes.Config
+	if s.device.ListenPort != int(c.ListenPort) {
+		repair.ListenPort = new(int(c.ListenPort))
+	}
+	if s.device.FirewallMark != int(c.FwMark) {
+		repair.FirewallMark = new(int(c.FwMark))
+	}
+	for _, p := range s.device.Peers {
+		sidecar, ok := c.Sidecars[transport.Key(p.PublicKey)]
+		if !ok || endpointOf(p) == sidecar {
 			continue
 		}
-		counters = Counters{p.ReceiveBytes, p.LastHandshakeTime}
-		if sidecar := net.UDPAddrFromAddrPort(c.Endpoint); p.Endpoint.String() != sidecar.String() {
-			repair.Peers = []wgtypes.PeerConfig{{PublicKey: p.PublicKey, UpdateOnly: true, Endpoint: sidecar}}
+		peer := wgtypes.PeerConfig{PublicKey: p.PublicKey, UpdateOnly: true, Endpoint: net.UDPAddrFromAddrPort(sidecar)}
+		if p.PersistentKeepaliveInterval == 0 {
+			peer.PersistentKeepaliveInterval = new(time.Duration(c.Keepalive) * time.Second)
 		}
+		repair.Peers = append(repair.Peers, peer)
 	}
-	if repair.Peers == nil && device.ListenPort == port && device.FirewallMark == mark {
-		return counters, false, nil
+	if repair.Peers == nil && repair.ListenPort == nil && repair.FirewallMark == nil {
+		return false, nil
 	}
-	return counters, true, wgdevice.Configure(t.name, repair)
+	return true, wgdevice.Configure(t.name, repair)
 }
 
-// ErrGone says that another program has removed the interface.
-var ErrGone = errors.New("gone")
+// hasKey goes by the private one, since wgctrl derives a public key even from zeros.
+func hasKey(device *wgtypes.Device) bool { return device.PrivateKey != wgtypes.Key{} }
 
-// FreeMark returns a mark that no interface, rule or table has.
-func FreeMark() (uint32, error) {
-	var taken []uint32
-	links, _ := net.Interfaces() // rules and tables say most of it
-	for _, link := range links {
-		if device, err := wgdevice.Read(link.Name); err == nil {
-			taken = append(taken, uint32(device.FirewallMark))
-		}
-	}
-	return route.FreeMark(taken)
+func endpointOf(p wgtypes.Peer) netip.AddrPort {
+	endpoint := p.Endpoint.AddrPort()
+	return netip.AddrPortFrom(endpoint.Addr().Unmap(), endpoint.Port())
 }
 
-func onLoopback(p wgtypes.Peer) bool { return p.Endpoint != nil && p.Endpoint.IP.IsLoopback() }
+func onLoopback(p wgtypes.Peer) bool { return endpointOf(p).Addr().IsLoopback() }

@@ -8,10 +8,16 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"regexp"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/internal/wg/wgconf"
 )
 
 // Find fails if wg-quick is not installed.
@@ -22,33 +28,43 @@ func Find() error {
 	return nil
 }
 
-const maxOutput = 16 << 10
+const (
+	maxOutput = 16 << 10
+	// grace lets a wg-quick that is to stop finish first, since only a whole run
+	// is sure to be undone by the down hooks.
+	grace = 2 * time.Second
+	// killDelay is for a hook that ignores SIGTERM.
+	killDelay = 5 * time.Second
+)
 
-// wg and hooks may quote a key.
-var keyLike = regexp.MustCompile(`[A-Za-z0-9+/]{40,}=*`)
-
-// run shows wg-quick's output only in its error, and in the debug log.
-func (t *Tunnel) run(ctx context.Context, action string, log *slog.Logger) error {
+// run gives wg-quick a config. It shows the output only in its error, and in the
+// debug log. The journal of that action keeps it.
+func (t *Tunnel) run(ctx context.Context, action string, file *wgconf.File, c wgconf.Changes, log *slog.Logger) error {
+	path, err := t.writeCopy(file.Derive(c))
+	defer t.removeCopies()
+	if err != nil {
+		return err
+	}
 	// A file, since wireguard-go or a hook's daemon would hold a pipe open.
-	output, err := os.CreateTemp(runDir(), "output")
+	output, err := t.journal(action).open()
 	if err != nil {
 		return err
 	}
 	defer output.Close()
-	os.Remove(output.Name())
-	cmd := exec.CommandContext(ctx, "wg-quick", action, t.path)
+	start, _ := output.Seek(0, io.SeekEnd)
+	cmd := exec.Command("wg-quick", action, path)
 	cmd.Stdout = output
 	cmd.Stderr = output
 	// Out of the terminal's reach, or Ctrl-C would end wireguard-go, and with it
 	// the interface that "wg-quick down" needs.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = 5 * time.Second
-	err = cmd.Run()
+	if err = cmd.Start(); err == nil {
+		err = wait(ctx, cmd)
+	}
 
-	size, _ := output.Seek(0, io.SeekCurrent)
-	tail, _ := io.ReadAll(io.NewSectionReader(output, max(0, size-maxOutput), maxOutput))
-	text := strings.TrimSpace(t.redact(string(tail)))
+	size, _ := output.Seek(0, io.SeekEnd)
+	tail, _ := io.ReadAll(io.NewSectionReader(output, max(start, size-maxOutput), maxOutput))
+	text := strings.TrimSpace(t.redact(string(tail), file.Commands()))
 	for line := range strings.Lines(text) {
 		log.Debug("wg-quick: " + strings.TrimSpace(line))
 	}
@@ -61,22 +77,64 @@ func (t *Tunnel) run(ctx context.Context, action string, log *slog.Logger) error
 	return fmt.Errorf("wg-quick %s: %w%s\n  %s", action, err, hint(text), strings.ReplaceAll(cmp.Or(text, "(no output)"), "\n", "\n  "))
 }
 
-// redact hides keys, and the hooks that wg-quick echoes, which may hold passwords.
-func (t *Tunnel) redact(text string) string {
-	config, _ := os.ReadFile(t.path)
-	counts := map[string]int{}
-	for line := range strings.Lines(string(config)) {
-		key, command, _ := strings.Cut(strings.TrimSpace(line), " = ")
-		if !strings.HasSuffix(key, "Up") && !strings.HasSuffix(key, "Down") {
-			continue
-		}
-		counts[key]++
-		uncommented, _, _ := strings.Cut(command, "#") // as older versions run it
-		for _, echoed := range []string{command, strings.TrimSpace(uncommented)} {
-			text = strings.ReplaceAll(text, "[#] "+strings.ReplaceAll(echoed, "%i", t.name)+"\n", fmt.Sprintf("[#] (%s hook %d)\n", key, counts[key]))
+func wait(ctx context.Context, cmd *exec.Cmd) error {
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		err = cmd.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		stopGroup(cmd.Process.Pid, ended)
+		<-ended
+	}
+	return err
+}
+
+// stopGroup ends a wg-quick and its hooks, unless that ends by itself in time.
+func stopGroup(group int, ended <-chan struct{}) {
+	for _, step := range []struct {
+		after  time.Duration
+		signal syscall.Signal
+	}{{grace, syscall.SIGTERM}, {killDelay, syscall.SIGKILL}} {
+		select {
+		case <-ended:
+			return
+		case <-time.After(step.after):
+			_ = syscall.Kill(-group, step.signal) // it may have just ended
 		}
 	}
-	return keyLike.ReplaceAllString(text, "(a key)")
+}
+
+// awaitOrphan deals with a wg-quick that has outlived a killed wgmux, and would
+// go on changing the network behind this one's back.
+func (t *Tunnel) awaitOrphan() {
+	processes, _ := filepath.Glob("/proc/[0-9]*/cmdline") // the pattern is valid
+	for _, path := range processes {
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		// A hook's subshell has the same arguments, but leads no session.
+		if session, err := unix.Getsid(pid); err != nil || session != pid || !t.isQuick(path) {
+			continue
+		}
+		ended := make(chan struct{})
+		go func() {
+			for t.isQuick(path) {
+				time.Sleep(20 * time.Millisecond)
+			}
+			close(ended)
+		}()
+		stopGroup(pid, ended)
+	}
+}
+
+// isQuick reports whether a process's cmdline file is that of a run for this tunnel.
+func (t *Tunnel) isQuick(cmdline string) bool {
+	arguments, _ := os.ReadFile(cmdline) // it may have ended
+	return slices.ContainsFunc(t.copies(), func(path string) bool {
+		return strings.HasSuffix(string(arguments), "\x00up\x00"+path+"\x00") || strings.HasSuffix(string(arguments), "\x00down\x00"+path+"\x00")
+	})
 }
 
 func hint(output string) string {
@@ -85,6 +143,10 @@ func hint(output string) string {
 		return "; DNS = needs resolvconf, so install openresolv or remove that line"
 	case strings.Contains(output, "Unknown device type") && !strings.Contains(output, "Falling back"):
 		return "; this kernel has no WireGuard, so load its module or install wireguard-go"
+	case strings.Contains(output, "IPv6 is disabled"):
+		return "; IPv6 is switched off here, so switch it on, or remove the config's IPv6 addresses and AllowedIPs"
+	case strings.Contains(output, "Permission denied") && confined():
+		return "; AppArmor lets wg-quick run few programs, so allow this one in /etc/apparmor.d/local/wg-quick"
 	}
 	return ""
 }
