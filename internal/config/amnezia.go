@@ -44,7 +44,7 @@ var amneziaScheme = scheme{
 // amnezia takes every parameter for a setting of AmneziaWG's.
 func (l *location) amnezia() (o awg.Options, _ error) {
 	if len(l.params) == 0 {
-		return o, errors.New("needs the server's AmneziaWG settings, as in ?jc=4&jmin=40&jmax=90&s1=37&s2=118&h1=...")
+		return o, errors.New("needs the server's AmneziaWG settings, as in ?jc=4&jmin=40&jmax=90&s1=37&s2=118&h1=100")
 	}
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(l.params)) {

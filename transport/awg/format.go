@@ -52,7 +52,7 @@ func newFormat(o Options) (*format, error) {
 	for i, text := range o.I {
 		s, err := parseSignature(text)
 		if err != nil {
-			return nil, fmt.Errorf("I%d: %w", i+1, err)
+			return nil, fmt.Errorf("in I%d, %w", i+1, err)
 		}
 		if s.size > 0 {
 			f.signatures = append(f.signatures, s)

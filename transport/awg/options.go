@@ -120,7 +120,7 @@ func (o Options) checkWords() error {
 		}
 		for j, earlier := range words[:i] {
 			if r.Low <= earlier.High && earlier.Low <= r.High {
-				return fmt.Errorf("H%d and H%d overlap; one that is not given is its own number, from 1 to 4", j+1, i+1)
+				return fmt.Errorf("the values of H%d and H%d overlap; one that is not given is its own number, from 1 to 4", j+1, i+1)
 			}
 		}
 	}

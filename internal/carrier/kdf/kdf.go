@@ -46,10 +46,10 @@ func (k *HKDF) Derive(out, secret, salt, info []byte) {
 	k.setKey(k.hmac(append(k.message[:0], secret...)))
 	var block []byte
 	for counter := byte(1); len(out) > 0; counter++ {
-		message := append(k.message[:0], block...)
-		message = append(message, info...)
-		message = append(message, counter)
-		block = k.hmac(message)
+		k.message = append(k.message[:0], block...)
+		k.message = append(k.message, info...)
+		k.message = append(k.message, counter)
+		block = k.hmac(k.message)
 		out = out[copy(out, block):]
 	}
 }
