@@ -72,7 +72,8 @@ func New(candidates []transport.Candidate, o Options) (*Multiplexer, error) {
 		firewall:    shared,
 		allow:       shared.Hook(),
 		resolver: resolve.New(resolve.Options{
-			Servers: o.Resolvers, Lookup: o.Lookup, StateDir: o.StateDir, Bypass: o.Bypass, Firewall: shared.Hook(), Logger: o.Logger,
+			Servers: o.Resolvers, TunnelDNS: o.TunnelDNS, Lookup: o.Lookup, StateDir: o.StateDir,
+			Bypass: o.Bypass, Firewall: shared.Hook(), Logger: o.Logger,
 		}),
 		kick:      make(chan struct{}, 1),
 		receiving: make(chan struct{}),

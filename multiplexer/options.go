@@ -60,6 +60,9 @@ type Options struct {
 	// Resolvers are the DNS servers for candidates' names. The default is the
 	// system's upstream servers, as they were before the tunnel came up.
 	Resolvers []netip.AddrPort
+	// TunnelDNS are the servers that the tunnel brings. They are not taken for the
+	// system's, unless the network had them before the tunnel came up.
+	TunnelDNS []netip.Addr
 	// Lookup, if set, finds the addresses of a name in place of Resolvers. Its
 	// queries are the app's to keep outside the tunnel, and to let through
 	// the firewall. Calls may overlap.

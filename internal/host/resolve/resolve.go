@@ -31,6 +31,9 @@ type Options struct {
 	// Servers are asked in order. The default is the system's upstream servers,
 	// without those that a WireGuard interface brought.
 	Servers []netip.AddrPort
+	// TunnelDNS are such servers that the caller knows of. The system's own
+	// record of them may be closed to this process.
+	TunnelDNS []netip.Addr
 	// Lookup, if set, answers in place of the hosts file and the servers.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// StateDir, if set, keeps answers and the system's servers over a restart.
@@ -64,6 +67,7 @@ func New(o Options) *Resolver { return newResolver(o, thisSystem()) }
 
 func newResolver(o Options, sys system) *Resolver {
 	log := cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	sys.tunnelDNS = slices.Clone(o.TunnelDNS)
 	r := &Resolver{
 		fixed: slices.Clone(o.Servers), custom: o.Lookup, bypass: o.Bypass, log: log, system: sys, timeout: lookupTimeout,
 		gate: &gate{hook: o.Firewall, log: log}, store: openStore(o.StateDir, log),
@@ -163,6 +167,12 @@ func (r *Resolver) servers() []netip.AddrPort {
 		servers = append(servers, netip.AddrPortFrom(addr, 53))
 	}
 	return servers
+}
+
+// HasOnlyForwarders reports whether the system's servers are all on loopback.
+func (r *Resolver) HasOnlyForwarders() bool {
+	found, _ := r.system.upstream()
+	return len(r.fixed) == 0 && len(found) > 0 && found[0].IsLoopback()
 }
 
 func isLocalhost(name string) bool {

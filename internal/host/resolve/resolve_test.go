@@ -216,9 +216,12 @@ func TestSystemServers(t *testing.T) {
 		{"only the tunnel's record", files{conf: ns("203.0.113.1"), "run/resolvconf/keys/wg0": ns("203.0.113.1")}, up, "[192.0.2.6:53]"},
 		{"overwritten by the tunnel", files{conf: ns("10.64.0.1")}, up, "[192.0.2.6:53]"},
 		{"overwritten by who knows", files{conf: ns("192.0.2.7")}, up, "[192.0.2.6:53 192.0.2.7:53]"},
+		{"resolved, with its records closed to us", files{conf: ns("127.0.0.53"), resolved: ns("203.0.113.53 192.0.2.9")}, up, "[192.0.2.9:53]"},
+		{"overwritten by a hook", files{conf: ns("203.0.113.53")}, up, "[192.0.2.9:53]"},
 		{"another network", files{conf: ns("192.0.2.8")}, nil, "[192.0.2.8:53]"},
 	} {
-		if got := fmt.Sprint(newResolver(Options{StateDir: dir}, machine(step.files, step.tunnels...)).servers()); got != step.want {
+		o := Options{StateDir: dir, TunnelDNS: []netip.Addr{netip.MustParseAddr("203.0.113.53")}}
+		if got := fmt.Sprint(newResolver(o, machine(step.files, step.tunnels...)).servers()); got != step.want {
 			t.Errorf("%s: got %s, want %s", step.name, got, step.want)
 		}
 	}

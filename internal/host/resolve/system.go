@@ -17,6 +17,7 @@ type system struct {
 	root      fs.FS
 	hostsFile string
 	tunnels   func() []tunnel
+	tunnelDNS []netip.Addr
 	// native, if set, lists servers on a system that has no resolv.conf.
 	native func() []netip.Addr
 }
@@ -69,6 +70,9 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 	}
 	tunnels := s.tunnels()
 	inside, outside := s.recorded(tunnels)
+	if len(tunnels) > 0 {
+		inside = append(inside, s.tunnelDNS...)
+	}
 	keep := func(addrs []netip.Addr) []netip.Addr {
 		return slices.DeleteFunc(distinct(addrs), func(a netip.Addr) bool {
 			tunnelled := !slices.Contains(outside, a) && (slices.Contains(inside, a) || within(tunnels, a))
@@ -93,6 +97,26 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 		servers = slices.DeleteFunc(listed, func(a netip.Addr) bool { return !a.IsLoopback() })
 	}
 	return servers, false
+}
+
+// InUse returns the servers that other programs' queries go to. Behind the stub of
+// systemd-resolved, a tunnel's own servers, if they are listed, get them all.
+func InUse(tunnelDNS []netip.Addr) []netip.Addr { return thisSystem().inUse(tunnelDNS) }
+
+func (s system) inUse(tunnelDNS []netip.Addr) []netip.Addr {
+	if s.native != nil {
+		return s.native()
+	}
+	listed := s.nameservers("etc/resolv.conf")
+	if !slices.Contains(listed, netip.AddrFrom4([4]byte{127, 0, 0, 53})) {
+		return listed
+	}
+	behind := s.nameservers("run/systemd/resolve/resolv.conf")
+	own := slices.DeleteFunc(slices.Clone(behind), func(a netip.Addr) bool { return !slices.Contains(tunnelDNS, a) })
+	if len(own) > 0 {
+		return own
+	}
+	return behind
 }
 
 // recorded sorts the servers that resolvconf and systemd-resolved keep for each

@@ -69,9 +69,26 @@ func (f *File) FinalPort() uint16 {
 func (f *File) SetsFirewall() bool { return len(f.inUpHooks(setsFirewall)) > 0 }
 
 // Resolvers returns the DNS servers of "DNS =", and those that a hook seems to set.
-func (f *File) Resolvers() (servers []netip.Addr) {
+func (f *File) Resolvers() []netip.Addr {
 	inHooks := addressLike.FindAllString(strings.Join(f.inUpHooks(setsDNS), " "), -1)
-	for _, text := range slices.Concat(f.DNS, inHooks) {
+	return addressesIn(slices.Concat(f.DNS, inHooks))
+}
+
+// Resolvers returns the DNS servers of "DNS =".
+func (c *Config) Resolvers() []netip.Addr { return addressesIn(c.DNS) }
+
+// SearchDomains returns the rest of "DNS =".
+func (f *File) SearchDomains() (domains []string) {
+	for _, e := range f.source.Entries("Interface") {
+		if strings.EqualFold(e.Key, "DNS") {
+			domains = append(domains, items(e.Value)...)
+		}
+	}
+	return slices.DeleteFunc(domains, func(item string) bool { return slices.Contains(f.DNS, item) })
+}
+
+func addressesIn(texts []string) (servers []netip.Addr) {
+	for _, text := range texts {
 		if addr, err := netip.ParseAddr(text); err == nil {
 			servers = append(servers, addr.Unmap())
 		}
