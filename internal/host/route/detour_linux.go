@@ -68,12 +68,14 @@ func (d *Detour) sync(k kernel) error {
 	present := slices.DeleteFunc(slices.Clone(s.routes), func(r route) bool { return r.table != table })
 	var wanted []route
 	for _, addr := range d.addresses(present) {
-		if r, ok := s.outside(d.endpointAt(addr), d.mark, tunnelIndex); ok {
-			r.to = netip.PrefixFrom(addr, addr.BitLen())
-			r.table = table
-			r.metric = 1
-			wanted = append(wanted, r)
+		r, ok := s.outside(d.endpointAt(addr), d.mark, tunnelIndex)
+		if !ok {
+			r = unreachable(addr) // an error is better than a loop
 		}
+		r.to = netip.PrefixFrom(addr, addr.BitLen())
+		r.table = table
+		r.metric = 1
+		wanted = append(wanted, r)
 	}
 	// Only differences are written, since each write is news to every watcher.
 	for _, r := range present {
@@ -105,6 +107,14 @@ func (d *Detour) addresses(present []route) (all []netip.Addr) {
 	}
 	slices.SortFunc(all, netip.Addr.Compare)
 	return slices.Compact(all)
+}
+
+func unreachable(addr netip.Addr) route {
+	r := route{kind: unix.RTN_UNREACHABLE}
+	if addr.Is6() {
+		r.device = 1 // loopback, as the kernel lists it
+	}
+	return r
 }
 
 // endpointAt returns the first with that address, since rules may go by port.

@@ -45,11 +45,13 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 		{"route add 198.51.100.0/25 via 192.0.2.1\nroute add 2001:db8::/33 via ::ffff:192.0.2.1 dev up0 onlink", "via 192.0.2.1 dev up0", "via ::ffff:192.0.2.1 dev up0"},
 		{"route del 198.51.100.0/25\nroute del 2001:db8::/33\nrule add ipproto tcp dport 80 table main", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
 		{"route add 0.0.0.0/0 dev wg0 table 9\nrule add table 9", "via 203.0.113.1 dev up1", "via fe80::1 dev up1"},
+		{"link set up0 down\nlink set up1 down", "", ""},
 	} {
 		host.IP("%s", step.change)
 		do(d.Sync)
 		for addr, want := range map[string]string{netlab.Server4: step.want4, netlab.Server6: step.want6} {
-			if got := host.IP("route get %s mark 7", addr); !strings.Contains(got, want+" table 2003238919") {
+			got, err := host.Try("ip", "route", "get", addr, "mark", "7")
+			if (err != nil) != (want == "") || (err == nil && !strings.Contains(got, want+" table 2003238919")) {
 				t.Errorf("after %q: got %s, want %s", step.change, got, want)
 			}
 		}
@@ -70,7 +72,7 @@ func TestFollowsTheMainTableAndThenRests(t *testing.T) {
 }
 
 func TestFollowsTheHostsRules(t *testing.T) {
-	const up0, up1, none = "via 192.0.2.1 ", "via 192.0.2.5 ", ""
+	const up0, up1, none = "via 192.0.2.1 ", "via 192.0.2.5 ", "unreachable"
 	host := netlab.New(t, netlab.Options{Uplinks: 2}).Client
 	host.IP("route add default via 192.0.2.5 table 100\nroute add throw 198.51.0.0/16 table 101\nroute add default via 192.0.2.5 table 101\n" +
 		"route add blackhole default table 102")
@@ -98,7 +100,7 @@ func TestFollowsTheHostsRules(t *testing.T) {
 		var err error
 		host.Do(func() { err = d.Set([]firewall.Endpoint{{Addr: netip.AddrPortFrom(server, 443)}}) })
 		got, _ := host.Try("ip", "route", "show", "table", fmt.Sprint(tableOf(7)))
-		if err != nil || !strings.Contains(got, want) || (want == none && got != "") {
+		if err != nil || !strings.Contains(got, want) {
 			t.Errorf("with the rule %q: got %q, %v; want %q", rules, got, err, want)
 		}
 		host.Run("ip", "rule", "flush", "priority", "10")

@@ -11,6 +11,9 @@ import (
 
 func device(firewall.Endpoint, uint32) (string, error) { return "", errors.ErrUnsupported }
 
+// LeadsOut is always true here.
+func LeadsOut(firewall.Endpoint, uint32, string) bool { return true }
+
 func isWireGuard(name string) bool {
 	_, err := wgdevice.Read(name)
 	return err == nil

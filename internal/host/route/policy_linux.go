@@ -32,6 +32,17 @@ func (k kernel) snapshot() (snapshot, error) {
 	return snapshot{rules, routes}, errors.Join(routesErr, rulesErr)
 }
 
+// LeadsOut reports whether there is a route to an endpoint outside the tunnel.
+// In doubt, and off Linux, there is.
+func LeadsOut(to firewall.Endpoint, mark uint32, tunnel string) bool {
+	if exit, err := device(to, mark); err == nil && exit != tunnel {
+		return true
+	}
+	s, err := takeSnapshot()
+	_, found := s.outside(to, mark, indexOf(tunnel))
+	return found || err != nil
+}
+
 // outside returns the route that a marked packet of this process would take if
 // the tunnel and its detour did not exist. The kernel cannot be asked that, so
 // this walks the rules as it does.

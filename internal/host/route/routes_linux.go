@@ -116,7 +116,7 @@ func (k kernel) changeRoute(kind netlink.HeaderType, flags netlink.HeaderFlags, 
 		DstLength: uint8(r.to.Bits()),
 		Protocol:  unix.RTPROT_STATIC,
 		Scope:     r.scope,
-		Type:      unix.RTN_UNICAST,
+		Type:      r.kind,
 		Attributes: rtnetlink.RouteAttributes{
 			Dst:      r.to.Addr().AsSlice(),
 			Src:      r.source.AsSlice(),
