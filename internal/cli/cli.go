@@ -20,19 +20,23 @@ import (
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once, unless that is "up"
 
 	root := newRoot()
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		started = true
+		spoolOutput(cmd)
+	}
 	cmd, err := root.ExecuteContextC(ctx)
+	defer flushOutput(cmd)
 	if err == nil {
 		return 0
 	}
 	if !started && !usage.Is(err) { // a complaint about the command or its arguments
 		err = usage.Errorf("%s; see %q", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath()+" --help")
 	}
-	fmt.Fprintln(os.Stderr, "wgmux:", hideKeys(err.Error(), cmd))
+	fmt.Fprintln(cmd.ErrOrStderr(), "wgmux:", hideKeys(err.Error(), cmd))
 	if usage.Is(err) {
 		return 2
 	}
@@ -60,7 +64,7 @@ Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the cli
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(demoCommand(), initCommand(), linkCommand(), upCommand(),
 		proxyCommand(), tunnelCommand(), relayCommand(),
-		statusCommand(), doctorCommand(), downCommand(), moduleCommand(), versionCommand())
+		statusCommand(), doctorCommand(), portalCommand(), downCommand(), moduleCommand(), versionCommand())
 	addCompletion(root)
 	addHelp(root)
 	return root

@@ -41,6 +41,7 @@ func (c *commonFlags) register(cmd *cobra.Command) {
 func (c *commonFlags) settings(cmd *cobra.Command) (daemon.Common, error) {
 	s := c.Common
 	s.Logger = newLogger(cmd, c.verbose)
+	s.DroppedLines = func() uint64 { return droppedLines(cmd) }
 	for _, text := range c.clientKeys {
 		key, err := publicKey("client-key", text)
 		if err != nil {

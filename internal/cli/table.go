@@ -22,6 +22,9 @@ var stateNotes = map[multiplexer.State]string{
 
 func printStatus(out io.Writer, r admin.Report) error {
 	var t table.Table
+	if r.DroppedLines > 0 {
+		t.Row("log:", fmt.Sprintf("%d lines dropped, since nobody read them", r.DroppedLines))
+	}
 	if r.Relay != nil {
 		describeRelay(&t, r.Relay)
 	} else {

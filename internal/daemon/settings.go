@@ -33,6 +33,7 @@ type Common struct {
 	Control       string // empty for the default socket
 	Metrics       string // empty for none
 	Logger        *slog.Logger
+	DroppedLines  func() uint64 // of the output; may be nil
 }
 
 // Load reads the files that the settings name. The second result is nil unless

@@ -27,9 +27,14 @@ var (
 // serveDNS answers every question with those of addrs that suit it.
 func (r *rig) serveDNS(addrs ...string) (stop func()) {
 	r.t.Helper()
+	return r.serveDNSAt(r.Server, dnsServer.Addr.String(), addrs...)
+}
+
+func (r *rig) serveDNSAt(host *netlab.Host, address string, addrs ...string) (stop func()) {
+	r.t.Helper()
 	var socket net.PacketConn
 	var err error
-	r.Server.Do(func() { socket, err = net.ListenPacket("udp", dnsServer.Addr.String()) })
+	host.Do(func() { socket, err = net.ListenPacket("udp", address) })
 	r.check(err)
 	go func() {
 		for buffer := make([]byte, 1500); ; {

@@ -87,7 +87,7 @@ func TestUpUndoesAFailure(t *testing.T) {
 	s.fails(up, "SIGHUP")
 	s.restored(before)
 
-	s.client.write("/bin/resolvconf", "#!/bin/sh\nif [ $1 = -a ]; then cat; fi >/etc/resolv.conf\n")
+	s.client.write("/bin/resolvconf", resolvconf)
 	up = start("", with("DNS = "+netlab.ServerInside4))
 	waitForLog(up, "wg0 is up")
 	if !strings.Contains(s.client.read("/etc/resolv.conf"), netlab.ServerInside4) {

@@ -45,6 +45,7 @@ type Engine struct {
 	firewall   *firewall.Shared
 	offers     *offers.Client
 	current    atomic.Pointer[multiplexer.Multiplexer]
+	nat64      atomic.Pointer[netip.Prefix]
 	closing    sync.Once
 
 	mu   sync.Mutex
@@ -60,6 +61,7 @@ func New(env *config.Env, s Settings) (*Engine, error) {
 		firewall: firewall.Share(s.Options.Firewall),
 		open:     map[*multiplexer.Multiplexer]bool{},
 	}
+	e.nat64.Store(new(netip.Prefix))
 	e.options.ClientKey = env.ClientKeys[0]
 	e.options.ServerKey = env.ServerKey
 	e.options.Secret = env.Secret
@@ -86,7 +88,8 @@ func (e *Engine) assemble(s Settings) error {
 	arrange := func(all []transport.Candidate) []transport.Candidate { return s.Uplinks.spread(s.Upstream.route(all)) }
 	e.candidates = arrange(own)
 	e.offers, err = offers.NewClient(e.env, offers.Options{
-		Via: s.Via, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU, Arrange: arrange,
+		Via: s.Via, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU,
+		Arrange: func(all []transport.Candidate) []transport.Candidate { return e.translated(arrange(all)) },
 	})
 	if err == nil && len(s.OfferHosts) > 0 && !e.offers.Enabled() {
 		err = errors.New("a client takes offers only with --trust and --secret-file; give those too")

@@ -22,7 +22,7 @@ func (e *Engine) Open(hook bypass.Hook) (transport.ObfuscatedTransport, error) {
 	if e.open == nil {
 		return nil, net.ErrClosed
 	}
-	m, err := multiplexer.New(e.candidates, o)
+	m, err := multiplexer.New(e.translated(e.candidates), o)
 	if err != nil {
 		return nil, err
 	}
@@ -53,5 +53,5 @@ func (e *Engine) Spare(hook bypass.Hook) (*multiplexer.Multiplexer, error) {
 	o := e.options
 	o.Bypass = hook
 	o.Firewall = e.firewall.Hook()
-	return multiplexer.New(e.candidates, o)
+	return multiplexer.New(e.translated(e.candidates), o)
 }

@@ -135,6 +135,15 @@ func (c *Client) MTU(current int) int { return min(current, c.mtu) }
 // Recheck asks Options.LinkMTU again which offers fit.
 func (c *Client) Recheck() { c.change(func() {}) }
 
+// Rearrange calls Options.Arrange again, for when its result has changed.
+func (c *Client) Rearrange() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.mux != nil {
+		_ = c.mux.SetCandidates(c.candidates()) // as in change
+	}
+}
+
 // Candidates returns the user's own, and then the offered ones that fit.
 func (c *Client) Candidates() []transport.Candidate {
 	c.mu.Lock()

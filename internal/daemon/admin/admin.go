@@ -13,8 +13,10 @@ type Settings struct {
 	Control string // the socket's path; empty for the default
 	Metrics string // a TCP address; empty for none
 	Status  func() Report
-	Doctor  http.Handler // nil for a relay
-	Logger  *slog.Logger
+	// Doctor and Login are nil for a relay.
+	Doctor, Login http.Handler
+	DroppedLines  func() uint64 // may be nil
+	Logger        *slog.Logger
 }
 
 // Start answers until stop is called. It returns once the sockets are open, so
@@ -40,10 +42,17 @@ func Start(s Settings) (stop func(), err error) {
 func (s Settings) routes() http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(s.Status()) // the asker sees a failure
+		report := s.Status()
+		if s.DroppedLines != nil {
+			report.DroppedLines = s.DroppedLines()
+		}
+		_ = json.NewEncoder(w).Encode(report) // the asker sees a failure
 	})
 	if s.Doctor != nil {
 		routes.Handle("POST /doctor", s.Doctor)
+	}
+	if s.Login != nil {
+		routes.Handle("POST /portal", s.Login)
 	}
 	return routes
 }

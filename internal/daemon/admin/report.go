@@ -24,6 +24,8 @@ type Report struct {
 	Oversize    uint64            `json:"oversize"`
 	Warnings    []string          `json:"warnings,omitempty"`
 	Relay       *RelayDetails     `json:"relay,omitempty"`
+	// DroppedLines is how much of the output nobody has read in time.
+	DroppedLines uint64 `json:"dropped_lines,omitempty"`
 	// With several disguised peers, the rest is about the first, whose key is Peer.
 	Peer       string   `json:"peer,omitempty"`
 	OtherPeers []Report `json:"other_peers,omitempty"`

@@ -62,7 +62,9 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 	if err := s.apply(first); err != nil {
 		return err
 	}
-	stop, err := admin.Start(admin.Settings{Control: settings.Control, Metrics: settings.Metrics, Status: s.report, Logger: s.log})
+	stop, err := admin.Start(admin.Settings{
+		Control: settings.Control, Metrics: settings.Metrics, Status: s.report, DroppedLines: settings.DroppedLines, Logger: s.log,
+	})
 	if err != nil {
 		return err
 	}

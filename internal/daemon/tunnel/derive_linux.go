@@ -30,10 +30,9 @@ func mainRoutes(f *wgconf.File) []netip.Prefix {
 // derive settles what changes in the config, and says what the user may miss.
 func (q *quickTunnel) derive() error {
 	f := q.file
-	mtu := q.peers().mtu()
 	q.changes = wgconf.Changes{
 		Sidecars: q.sidecars.addrs, Keepalive: keepalive, ListenPort: f.FinalPort(), FwMark: q.host.fixedMark,
-		MTU: min(mtu, cmp.Or(f.MTU, mtu)), Hooks: f.Commands(),
+		MTU: q.mtu(), Hooks: f.Commands(),
 	}
 	if q.changes.ListenPort == 0 || q.sidecars.hasPort(q.changes.ListenPort) { // the guard must know it beforehand
 		socket, err := net.ListenUDP("udp", nil)
@@ -43,9 +42,6 @@ func (q *quickTunnel) derive() error {
 		q.changes.ListenPort = socket.LocalAddr().(*net.UDPAddr).AddrPort().Port()
 		socket.Close()
 	}
-	if slices.ContainsFunc(slices.Concat(f.Addresses, f.AllowedIPs()), func(p netip.Prefix) bool { return p.Addr().Is6() }) {
-		q.changes.MTU = max(q.changes.MTU, leastIPv6) // or Linux takes IPv6 off the link
-	}
 	if f.SaveConfig {
 		q.user.Tell(fmt.Sprintf("SaveConfig is off for this run, so that %s stays as it is.", f.Path))
 	}
@@ -53,6 +49,15 @@ func (q *quickTunnel) derive() error {
 		q.user.Tell(fmt.Sprintf("wg-quick runs the hooks in %s as root: %s.", f.Path, strings.Join(slices.Compact(hooks), ", ")))
 	}
 	return nil
+}
+
+func (q *quickTunnel) mtu() int {
+	mtu := q.peers().mtu()
+	mtu = min(mtu, cmp.Or(q.file.MTU, mtu))
+	if slices.ContainsFunc(slices.Concat(q.file.Addresses, q.file.AllowedIPs()), func(p netip.Prefix) bool { return p.Addr().Is6() }) {
+		return max(mtu, leastIPv6) // or Linux takes IPv6 off the link
+	}
+	return mtu
 }
 
 // findDirect looks up the Endpoint of each peer that has no link. Left to wg(8),

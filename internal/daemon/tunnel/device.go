@@ -19,12 +19,14 @@ func serveDevice(ctx context.Context, in *instance) error {
 	}
 	name, err := link.Name() // macOS picks it
 	if err == nil {
+		in.lookUpEarly(ctx)
 		err = in.host.open(ctx)
 	}
 	if err != nil {
 		link.Close()
 		return err
 	}
+	in.host.followNAT64(ctx)
 	wg := device.NewDevice(link, hostBind{in.only().client.Bind(), in.host}, &device.Logger{
 		Verbosef: device.DiscardLogf,
 		Errorf:   func(format string, args ...any) { in.log.Error("wireguard: " + fmt.Sprintf(format, args...)) },

@@ -44,6 +44,7 @@ func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, e
 	for _, peer := range in.peers() {
 		peer.engine.Offers().Load()
 	}
+	in.host.translate(ctx)
 	starting()
 	report, err := in.examine(ctx, p.WireGuard)
 	return report, in.host.close(err)

@@ -26,11 +26,12 @@ func (q *quickTunnel) watch(ctx context.Context) error {
 	n := newNarrator(q)
 	for start := time.Now(); ; {
 		state, err := q.hold()
-		if errors.Is(err, wgquick.ErrGone) {
+		switch {
+		case errors.Is(err, wgquick.ErrGone):
 			return err
-		} else if err != nil {
+		case err != nil:
 			q.log.Debug("cannot read or repair WireGuard's settings", "error", err)
-		} else {
+		default:
 			q.host.notice("peers", q.peerWarnings(state)...)
 		}
 		n.tell(state, time.Now())

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,9 @@ type host struct {
 	bypass               bypass.Hook
 	resolver             *resolve.Resolver         // for what the peers do not look up themselves
 	onAllow              func([]firewall.Endpoint) // may be nil
+
+	moved chan struct{} // has a signal when the network has changed
+	nat64 netip.Prefix  // the last that followNAT64 chose
 
 	wall    *nftables.KillSwitch
 	recheck *time.Timer
@@ -73,7 +77,12 @@ func (h *host) open(ctx context.Context) (err error) {
 	h.setMark(h.fixedMark)
 	h.opened.Store(true)
 	// The multiplexer has a watcher too, and reports a failure to watch.
-	go func() { _ = netwatch.Watch(ctx, func() { h.recheck.Reset(settle) }) }()
+	go func() {
+		_ = netwatch.Watch(ctx, func() {
+			h.recheck.Reset(settle)
+			poke(h.moved)
+		})
+	}()
 	return nil
 }
 
@@ -143,6 +152,9 @@ func (h *host) allow(allowed []firewall.Endpoint) error {
 	h.mu.Lock()
 	h.allowed = allowed
 	h.mu.Unlock()
+	if !h.opened.Load() { // for an early look-up, with nothing in its way yet
+		return nil
+	}
 	h.recheck.Reset(settle)
 	if h.onAllow != nil {
 		h.onAllow(allowed)

@@ -51,6 +51,7 @@ func (in *instance) rekey(key transport.Key) error {
 	}
 	in.host.peers.Swap(&next).close()
 	next.startOffers()
+	poke(in.host.moved) // they may need NAT64
 	return nil
 }
 
@@ -71,7 +72,8 @@ func (p *plan) run(ctx context.Context, serve func(context.Context, *instance) e
 		return in.examine(ctx, cmp.Or(wireguard, p.WireGuard))
 	}
 	stop, err := admin.Start(admin.Settings{
-		Control: p.Control, Metrics: p.Metrics, Status: in.report, Doctor: doctor.Handler(examine), Logger: p.Logger,
+		Control: p.Control, Metrics: p.Metrics, Status: in.report, Doctor: doctor.Handler(examine), Login: in.loginHandler(ctx),
+		DroppedLines: p.DroppedLines, Logger: p.Logger,
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package tunnel
 import (
 	"encoding/hex"
 	"math"
+	"net"
 	"path/filepath"
 	"slices"
 
@@ -54,7 +55,7 @@ func (p *plan) newPeer(h *host, l storedLink) (*peer, error) {
 	e, err := engine.New(env, engine.Settings{
 		Via: l.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
 		Options: multiplexer.Options{
-			Mode: p.Mode, Stagger: p.Stagger, Resolvers: p.Resolvers, StateDir: stateDir,
+			Mode: p.Mode, Stagger: p.Stagger, Resolvers: p.Resolvers, TunnelDNS: p.tunnelDNS, StateDir: stateDir,
 			Firewall: h.firewall.Hook(), Bypass: h.bypass,
 		},
 	})
@@ -66,6 +67,16 @@ func (p *plan) newPeer(h *host, l storedLink) (*peer, error) {
 
 // shortName is the start of the server's key.
 func (p *peer) shortName() string { return p.env.ServerKey.String()[:8] }
+
+// hosts returns the names and addresses that the candidates dial, each once.
+func (p *peer) hosts() (hosts []string) {
+	for _, c := range p.engine.Offers().Candidates() {
+		if host, _, _ := net.SplitHostPort(c.Address); !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
 
 func (p *peer) usesTCP() bool {
 	offers := p.engine.Offers()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"net/netip"
 	"path/filepath"
 	"slices"
 
@@ -30,7 +31,8 @@ type plan struct {
 	links []storedLink   // none if Via is given
 	wg    *wgconf.Config // nil if the settings name none
 	// lateKey is set if a hook is to give WireGuard its private key.
-	lateKey bool
+	lateKey   bool
+	tunnelDNS []netip.Addr
 
 	// These let a front keep its routes in step. They may be nil.
 	onAllow  func([]firewall.Endpoint)
@@ -56,6 +58,7 @@ func (p *plan) load() error {
 			return usage.Bad("wireguard", "%w", err)
 		}
 		p.wg = wg
+		p.tunnelDNS = wg.Resolvers()
 	}
 	if p.wg != nil {
 		for _, notice := range p.wg.Notices {
@@ -124,6 +127,7 @@ func (p *plan) completeKeys(env *config.Env, wg *wgconf.Config) error {
 // newHost takes from WireGuard's settings what ours have left open.
 func (p *plan) newHost() (*host, error) {
 	h := &host{log: p.Logger, tunnel: p.Interface, killSwitch: p.KillSwitch, allowLAN: p.AllowLAN, onAllow: p.onAllow}
+	h.moved = make(chan struct{}, 1)
 	h.firewall = firewall.Share(h.allow)
 	if p.wg != nil {
 		h.tunnel = cmp.Or(h.tunnel, p.wg.Name)
@@ -133,7 +137,7 @@ func (p *plan) newHost() (*host, error) {
 		h.fixedMark = *p.Mark
 	}
 	h.bypass = bypass.Join(p.onSocket, markHook(h.fixedMark))
-	h.resolver = resolve.New(resolve.Options{Servers: p.Resolvers, Bypass: h.bypass, Firewall: h.firewall.Hook()})
+	h.resolver = resolve.New(resolve.Options{Servers: p.Resolvers, TunnelDNS: p.tunnelDNS, Bypass: h.bypass, Firewall: h.firewall.Hook()})
 	switch {
 	case p.AllowLAN && !p.KillSwitch:
 		return nil, usage.Errorf("--allow-lan is an exception to --kill-switch; give that too")
@@ -163,6 +167,7 @@ func (p *plan) openConfig() (*wgconf.File, error) {
 		return nil, usage.Errorf("%w", err)
 	}
 	p.wg = file.Config
+	p.tunnelDNS = file.Resolvers()
 	p.WireGuard = file.Path
 	if filepath.Base(p.WireGuard) == p.WireGuard {
 		p.WireGuard = "./" + p.WireGuard // not the live interface

@@ -41,10 +41,7 @@ func (q *quickTunnel) serve(ctx context.Context) error {
 	}
 	q.allowDirect = q.host.firewall.Hook()
 	wasClosed := q.tunnel.HasKillSwitch()
-	err := q.host.open(ctx)
-	if err == nil {
-		err = q.clearAway() // under the kill switch, which is closed by now
-	}
+	err := q.open(ctx, wasClosed)
 	if err == nil {
 		err = q.carry(ctx)
 	}
@@ -52,6 +49,25 @@ func (q *quickTunnel) serve(ctx context.Context) error {
 		err = errors.Join(err, q.host.liftKillSwitch())
 	}
 	return err
+}
+
+// open takes down what a crash has left only once the kill switch is closed.
+func (q *quickTunnel) open(ctx context.Context, wasClosed bool) error {
+	if !q.host.killSwitch {
+		if err := q.clearAway(); err != nil {
+			return err
+		}
+	}
+	if !wasClosed {
+		q.lookUpEarly(ctx)
+	}
+	if err := q.host.open(ctx); err != nil {
+		return err
+	}
+	if wasClosed && !q.host.killSwitch {
+		q.host.notice("kill switch", fmt.Sprintf(`an earlier run's kill switch blocks this one; give --kill-switch, or stop and run "wgmux down %s"`, q.host.tunnel))
+	}
+	return q.clearAway()
 }
 
 func (q *quickTunnel) warn(err error) {
@@ -88,16 +104,11 @@ func (q *quickTunnel) carry(ctx context.Context) (err error) {
 	if err := q.tunnel.Record(q.file, q.changes); err != nil {
 		return err
 	}
-	go func() { _ = netwatch.Watch(ctx, func() { q.warn(q.detour.Sync()) }) }() // the multiplexer reports a failure to watch
+	q.host.followNAT64(ctx)
+	q.changes.MTU = q.mtu() // which NAT64 lowers
 	q.findDirect(ctx)
 	q.letOut(q.changes.Direct)
-	if err = q.bringUp(ctx); err == nil {
-		q.started = true
-		q.warn(q.detour.Sync())
-		q.user.Tell(fmt.Sprintf("%s is up, with an MTU of %d. Ctrl-C takes it down.", q.host.tunnel, q.changes.MTU))
-		sdnotify.Ready(q.host.tunnel + " is up")
-		err = q.watch(ctx)
-	}
+	err = q.run(ctx)
 	if cause, failed := errors.AsType[failure](context.Cause(ctx)); failed {
 		return cause
 	}
@@ -105,6 +116,39 @@ func (q *quickTunnel) carry(ctx context.Context) (err error) {
 		return nil
 	}
 	return err
+}
+
+// run returns once nothing repairs the network any more.
+func (q *quickTunnel) run(ctx context.Context) error {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changed := make(chan struct{}, 1)
+	helpers.Go(func() {
+		_ = netwatch.Watch(ctx, func() { // the multiplexer reports a failure to watch
+			q.warn(q.detour.Sync())
+			poke(changed)
+		})
+	})
+	audit, err := route.NewAudit(q.host.tunnel)
+	if err != nil {
+		return err
+	}
+	if err := q.bringUp(ctx); err != nil {
+		return err
+	}
+	q.started = true
+	q.warn(q.detour.Sync())
+	inspector, err := q.newInspector(audit)
+	if err != nil {
+		return err
+	}
+	q.user.Tell(fmt.Sprintf("%s is up, with an MTU of %d. Ctrl-C takes it down.", q.host.tunnel, q.changes.MTU))
+	sdnotify.Ready(q.host.tunnel + " is up")
+	helpers.Go(func() { inspector.run(ctx, changed) })
+	helpers.Go(func() { q.watchForPortal(ctx) })
+	return q.watch(ctx)
 }
 
 func (q *quickTunnel) bringUp(ctx context.Context) error {

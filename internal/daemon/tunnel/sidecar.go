@@ -15,9 +15,11 @@ func serveSidecar(ctx context.Context, in *instance) error {
 		return daemon.ListenError(err)
 	}
 	trial.Close()
+	in.lookUpEarly(ctx)
 	if err := in.host.open(ctx); err != nil {
 		return err
 	}
+	in.host.followNAT64(ctx)
 	runner, err := in.only().client.Listen(in.listen)
 	if err != nil {
 		return daemon.ListenError(err)

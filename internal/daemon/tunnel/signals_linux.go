@@ -18,7 +18,6 @@ func (q *quickTunnel) handleSignals() (stop func()) {
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // hooks would inherit Ignore
 	go func() {
 		requests := 0
 		for received := range signals {

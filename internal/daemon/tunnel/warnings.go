@@ -41,17 +41,24 @@ func (h *host) notice(subject string, warnings ...string) {
 		h.noticed = map[string][]string{}
 	}
 	h.noticed[subject] = warnings
+	if len(warnings) == 0 {
+		delete(h.noticed, subject)
+	}
 	h.mu.Unlock()
 	if !same {
 		h.logWarnings()
 	}
 }
 
-func (h *host) loop() string {
+// remotes returns those that are in use or being tried.
+func (h *host) remotes() []firewall.Endpoint {
 	h.mu.Lock()
-	allowed := h.allowed
-	h.mu.Unlock()
-	for _, e := range allowed {
+	defer h.mu.Unlock()
+	return h.allowed
+}
+
+func (h *host) loop() string {
+	for _, e := range h.remotes() {
 		pinned := slices.ContainsFunc(h.peers.Load().candidates(), func(c transport.Candidate) bool {
 			return c.Device != "" && c.Protocol == e.Protocol && strings.HasSuffix(c.Address, fmt.Sprint(":", e.Addr.Port()))
 		})
