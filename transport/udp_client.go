@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"net"
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -70,6 +71,9 @@ func (c *udpClient) Fail(err error) {
 }
 
 func (c *udpClient) Endpoint() firewall.Endpoint { return c.endpoint }
+
+// LocalAddr is for a relay, whose WireGuard knows a client by it.
+func (c *udpClient) LocalAddr() netip.AddrPort { return c.conn.LocalAddr() }
 
 func (c *udpClient) Overhead() int { return c.overhead }
 

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/daemon/provision"
 	"github.com/wgmux/wgmux/internal/daemon/server"
-	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -30,6 +28,8 @@ type initFlags struct {
 	hosts, trust []string
 	output       string
 	forward      string
+	amnezia      string
+	create       bool
 }
 
 func initCommand() *cobra.Command {
@@ -39,15 +39,24 @@ func initCommand() *cobra.Command {
 		Short: "Set a relay up beside a WireGuard server, and print its link",
 		Long: `Write a relay's config, secret and certificate for the WireGuard server WGCONF:
 an interface's name, or its config file. WireGuard is left as it is, and no file
-is overwritten.
+is overwritten. On a new server, --create writes WGCONF too.
 
 Only the link goes to stdout. It holds the secret, so pass it on privately.`,
-		Example: "  wgmux init --host 192.0.2.1 wg0",
-		Args:    oneWireGuard,
-		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+		Example: `  wgmux init --host 192.0.2.1 wg0
+  wgmux init --host 192.0.2.1 --create --amnezia wg0`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 && slices.ContainsFunc(args, provision.IsAmnezia) {
+				return errors.New("write the version with an =, as in --amnezia=3.1")
+			}
+			return oneWireGuard(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringArrayVar(&f.hosts, "host", nil, "the server's public IP address or DNS name (`ADDR`; repeatable)")
+	cmd.Flags().BoolVar(&f.create, "create", false, "also write WGCONF, with keys, addresses, forwarding and NAT")
+	cmd.Flags().StringVar(&f.amnezia, "amnezia", "", "also listen for the AmneziaWG apps of this `VERSION`: 1.0, 2.0 or 3.1")
+	cmd.Flags().Lookup("amnezia").NoOptDefVal = provision.Amnezia2
 	cmd.Flags().StringVar(&f.forward, "forward", "", "where the relay reaches WireGuard, as in a container (`ADDR`; default: its ListenPort, on 127.0.0.1)")
 	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+daemon.ConfigDir+"/NAME.conf)")
 	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "have relay and clients run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
@@ -66,9 +75,9 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 	if err != nil {
 		return err
 	}
-	wg, err := wgconf.Load(wireguard)
+	wg, err := f.wireGuard(wireguard, &o)
 	if err != nil {
-		return usage.Errorf("%w", err)
+		return err
 	}
 	if wg.ListenPort == 0 && f.forward == "" {
 		return usage.Errorf("%s has no ListenPort; run init on the server, whose config needs one", cmp.Or(wg.Path, wg.Name))
@@ -81,6 +90,12 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 	o.WireGuardPort = wg.ListenPort
 	o.FwMark = serverMark(wg)
 	o.ServerKey = wg.PublicKey
+	if o.Amnezia != "" && o.ServerKey == (transport.Key{}) {
+		return usage.Bad("amnezia", "%s has no PrivateKey, so its public key is unknown; name the live interface instead", wg.Path)
+	}
+	if o.WireGuard, err = wg.Source(); err != nil {
+		return err
+	}
 	relay, err := provision.Create(o)
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
 		return usage.Errorf(`%s exists, and stays as it is; "wgmux link" prints a relay's link again, and --output names another place`, taken.Path)
@@ -96,33 +111,17 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 		relay.Remove()
 		return err
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), relay.Advice())
-	if err := daemon.CheckForward(o.Forward, o.ServerKey); err != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: %v.\n\n", err)
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Start the relay:\n  wgmux relay --config %s\n", shellWord(relay.Path))
-	if _, err := os.Stat("/run/systemd/system"); err == nil && f.output == "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "or, with wgmux's units installed:\n  systemctl enable --now wgmux-relay@%s\n", wg.Name)
-	}
-	fmt.Fprint(cmd.ErrOrStderr(), "\nOn each client, run \"wgmux up\" and paste this link. It holds the secret.\n")
+	f.advise(cmd.ErrOrStderr(), relay, wg.Name)
 	_, err = fmt.Fprint(cmd.OutOrStdout(), link.String())
 	return err
 }
 
-// serverMark prefers the live interface's, which wg-quick or a hook may have set.
-func serverMark(wg *wgconf.Config) uint32 {
-	live, err := wgconf.Load(wg.Name)
-	if err != nil || live.Path != "" {
-		return wg.FwMark
-	}
-	if wg.PublicKey != live.PublicKey && wg.PublicKey != (transport.Key{}) { // another of that name
-		return wg.FwMark
-	}
-	return cmp.Or(live.FwMark, wg.FwMark)
-}
-
 func (f *initFlags) options() (o provision.Options, err error) {
 	o.NoQUIC = !config.HasScheme("quic")
+	o.Amnezia = f.amnezia
+	if f.amnezia != "" && !provision.IsAmnezia(f.amnezia) {
+		return o, usage.Bad("amnezia", "give 1.0, which every app has, 2.0, or 3.1, which hides the most")
+	}
 	if len(f.hosts) == 0 {
 		return o, usage.Errorf("--host is missing; give the address at which clients reach this server, as in --host 192.0.2.1")
 	} else if len(f.hosts) > maxHosts {
@@ -148,12 +147,4 @@ func (f *initFlags) options() (o provision.Options, err error) {
 		o.Trust = append(o.Trust, key.String())
 	}
 	return o, nil
-}
-
-// shellWord quotes a path for a command that the user will paste.
-func shellWord(path string) string {
-	if strings.Trim(strings.ToLower(path), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }

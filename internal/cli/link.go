@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,8 +22,9 @@ type linkFlags struct {
 	listen []string // the relay's
 }
 
-func linkCommand() *cobra.Command {
-	var f linkFlags
+func linkCommand() *cobra.Command { return new(linkFlags).command() }
+
+func (f *linkFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "link NAME|FILE",
 		Short: "Print a relay's link again",
@@ -60,40 +60,54 @@ the first secret are those under [Relay].`,
 }
 
 func (f *linkFlags) run(cmd *cobra.Command) error {
-	if len(f.via) == 0 {
-		return usage.Errorf(`no URL for clients; name a config that has Via lines under [Link], as in "wgmux link wg0", or give --via`)
-	}
-	s, err := f.settings(cmd)
+	l, err := f.link(cmd)
 	if err != nil {
 		return err
-	}
-	s.SecretFiles = s.SecretFiles[:min(len(s.SecretFiles), 1)] // the rest are on their way out
-	env, wg, err := s.Load()
-	if err != nil {
-		return err
-	}
-	defer env.Close()
-	if wg != nil {
-		env.ServerKey = cmp.Or(env.ServerKey, wg.PublicKey)
-	}
-	l := link.Link{Via: f.via, Secret: env.Secret, ServerKey: env.ServerKey}
-	for _, key := range env.Modules.Trust {
-		l.Trust = append(l.Trust, key.String())
 	}
 	text, err := l.Encode()
 	if err != nil {
 		return usage.Bad("via", "%w", err)
 	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
+}
+
+func (f *linkFlags) link(cmd *cobra.Command) (l link.Link, _ error) {
+	if len(f.via) == 0 {
+		return l, usage.Errorf(`no URL for clients; name a config that has Via lines under [Link], as in "wgmux link wg0", or give --via`)
+	}
+	s, err := f.settings(cmd)
+	if err != nil {
+		return l, err
+	}
+	s.SecretFiles = s.SecretFiles[:min(len(s.SecretFiles), 1)] // the rest are on their way out
+	if s.ServerKey != (transport.Key{}) {
+		s.WireGuard = "" // it has nothing more to give, and may be down
+	}
+	env, wg, err := s.Load()
+	if err != nil {
+		return l, err
+	}
+	defer env.Close()
+	if wg != nil {
+		env.ServerKey = wg.PublicKey
+	}
+	l = link.Link{Via: f.via, Secret: env.Secret, ServerKey: env.ServerKey}
+	for _, key := range env.Modules.Trust {
+		l.Trust = append(l.Trust, key.String())
+	}
+	if err := l.Check(); err != nil {
+		return l, usage.Bad("via", "%w", err)
+	}
 	// A mistake is better found here than by every client.
 	env.ClientKeys = []transport.Key{{1}}
 	if _, err := env.Candidates(f.via); err != nil {
-		return usage.Bad("via", "%w", err)
+		return l, usage.Bad("via", "%w", err)
 	}
 	for _, stale := range config.StalePins(f.via, f.listen) {
 		s.Logger.Warn(stale.Error())
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
-	return err
+	return l, nil
 }
 
 // linkURLs returns the Via lines that "wgmux link" would take from a config file.

@@ -12,7 +12,7 @@ import (
 	"github.com/wgmux/wgmux/internal/edition"
 )
 
-const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics and no demo.`
+const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics, QR codes or demo.`
 
 // Routers are short of memory. The data path makes no garbage, so collecting
 // early costs little.

@@ -1,7 +1,7 @@
 // Package edition tells the small build from the full one.
 //
-// The build tag "small" leaves out QUIC, WebAssembly, metrics and the demo, for
-// routers. A package with such a part keeps it in a file marked !small, and has
+// The build tag "small" leaves out QUIC, WebAssembly, metrics, QR codes and the demo,
+// for routers. A package with such a part keeps it in a file marked !small, and has
 // a small.go that answers for it with [LeftOut].
 package edition
 

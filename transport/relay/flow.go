@@ -13,7 +13,8 @@ import (
 // A flow is one path from a client. This file follows the uplink.
 type flow struct {
 	transport.Flow
-	relay *Relay
+	relay    *Relay
+	listener transport.Listener
 
 	client atomic.Pointer[client]    // nil until a packet earns one, and once closed
 	secret atomic.Pointer[secret]    // its session's, once it has one
@@ -40,8 +41,8 @@ func (c *indexCache) covers(packets [][]byte) bool {
 	return tagged != 0 && wire.AllData(packets, uint32(tagged))
 }
 
-func (r *Relay) accept(f transport.Flow, first [][]byte) transport.Receiver {
-	accepted := &flow{Flow: f, relay: r}
+func (r *Relay) accept(l transport.Listener, f transport.Flow, first [][]byte) transport.Receiver {
+	accepted := &flow{Flow: f, relay: r, listener: l}
 	accepted.Deliver(first)
 	if accepted.client.Load() == nil {
 		return nil

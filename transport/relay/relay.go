@@ -146,7 +146,7 @@ func (r *Relay) Serve(l transport.Listener) error {
 		delete(r.listeners, &l)
 		r.workers.Done()
 	}()
-	return l.Serve(r.accept)
+	return l.Serve(func(f transport.Flow, first [][]byte) transport.Receiver { return r.accept(l, f, first) })
 }
 
 // Close closes every listener and socket, and waits until they have stopped.

@@ -25,8 +25,8 @@ var (
 	parameters = []string{"pin", "sni", "host", "token", "target", "control"}
 )
 
-// check holds for what is written and for what is read.
-func (l Link) check() error {
+// Check holds for what is written and for what is read. It leaves out the length.
+func (l Link) Check() error {
 	others := len(slices.DeleteFunc(slices.Clone(l.Via), config.IsAmnezia))
 	if len(l.Via) == 0 || others > maxVia {
 		return fmt.Errorf("a link has from 1 to %d URLs, not %d", maxVia, others)

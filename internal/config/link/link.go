@@ -63,7 +63,7 @@ var errDamaged = errors.New("the link is cut short or damaged; copy all of it ag
 
 // Encode returns the link as text.
 func (l Link) Encode() (string, error) {
-	if err := l.check(); err != nil {
+	if err := l.Check(); err != nil {
 		return "", err
 	}
 	var b []byte
@@ -128,7 +128,7 @@ func Parse(text string) (Link, error) {
 	if err := l.readFields(b[:end]); err != nil {
 		return Link{}, err
 	}
-	if err := l.check(); err != nil {
+	if err := l.Check(); err != nil {
 		return Link{}, err
 	}
 	return l, nil

@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -15,7 +16,8 @@ type Settings struct {
 	Status  func() Report
 	// Doctor and Login are nil for a relay.
 	Doctor, Login http.Handler
-	DroppedLines  func() uint64 // may be nil
+	Peers         func(context.Context) Paths // nil for a client
+	DroppedLines  func() uint64               // may be nil
 	Logger        *slog.Logger
 }
 
@@ -53,6 +55,9 @@ func (s Settings) routes() http.Handler {
 	}
 	if s.Login != nil {
 		routes.Handle("POST /portal", s.Login)
+	}
+	if s.Peers != nil {
+		routes.HandleFunc("POST /peers", s.servePeers)
 	}
 	return routes
 }

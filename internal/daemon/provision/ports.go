@@ -16,19 +16,15 @@ const (
 
 // ports are the listeners'. Zero means that there is no such listener.
 type ports struct {
-	veil, quic, wss int
-	ws              int // on loopback, for a web server that has port 443
+	veil, quic, wss, awg int
+	ws                   int // on loopback, for a web server that has port 443
 }
 
 func pickPorts(o Options, free func(network string, port int) bool) (p ports, err error) {
 	taken := map[string]bool{fmt.Sprint("udp", o.WireGuardPort): true} // even while it is down
 	taken[fmt.Sprint("udp", o.Forward.Port())] = true
 	pick := func(network string, preferred ...int) int {
-		// Random, so that no port gives a relay away, and below the ephemeral ones.
-		for range 100 {
-			preferred = append(preferred, 10000+rand.IntN(22000))
-		}
-		for _, port := range preferred {
+		for _, port := range append(preferred, randomPorts()...) {
 			if name := fmt.Sprint(network, port); !taken[name] && free(network, port) {
 				taken[name] = true
 				return port
@@ -41,11 +37,22 @@ func pickPorts(o Options, free func(network string, port int) bool) (p ports, er
 		p.quic = pick("udp", https, altHTTPS)
 	}
 	p.veil = pick("udp")
+	if o.Amnezia != "" {
+		p.awg = pick("udp")
+	}
 	p.wss = pick("tcp", https, altHTTPS)
 	if p.wss != https {
 		p.ws = pick("tcp")
 	}
 	return p, err
+}
+
+// randomPorts give no relay away, and are below the ephemeral ones.
+func randomPorts() (ports []int) {
+	for range 100 {
+		ports = append(ports, 10000+rand.IntN(22000))
+	}
+	return ports
 }
 
 // free gives a port the benefit of the doubt if only root may bind it.

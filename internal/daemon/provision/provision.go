@@ -1,5 +1,5 @@
 // Package provision sets a new relay up: it picks the listeners, and writes the
-// config, the secret and the certificate.
+// config, the secret and the certificate, and for a new server WireGuard's config.
 package provision
 
 import (
@@ -15,7 +15,9 @@ import (
 	"unicode"
 
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/awg"
 )
 
 // Options describe the server.
@@ -30,6 +32,12 @@ type Options struct {
 	ServerKey     transport.Key  // may be zero
 	Trust         []string       // minisign public keys
 	NoQUIC        bool
+	// Amnezia is the version of AmneziaWG to listen for, or empty for none.
+	Amnezia string
+	// WireGuard is the interface or file in which such a listener finds its clients' keys.
+	WireGuard string
+	// New, if set, is written along with the relay's files.
+	New *WireGuard
 }
 
 // A Relay is one that has been set up.
@@ -39,6 +47,8 @@ type Relay struct {
 	stem    string // Path without its extension
 	webPath string
 	pin     string
+	amnezia awg.Options
+	written []file
 }
 
 // Create writes a relay's files: all or none, and never over an existing one.
@@ -46,11 +56,20 @@ func Create(o Options) (r *Relay, err error) {
 	if o.Path, err = filepath.Abs(o.Path); err != nil {
 		return nil, err
 	}
-	if strings.ContainsAny(o.Path, "#$;,") || strings.ContainsFunc(o.Path, unicode.IsControl) {
-		return nil, usage.Errorf("a config cannot name a path with a control character or one of # $ ; , in it; choose another --output")
+	if !isNameable(o.Path) {
+		return nil, usage.Errorf("%s; choose another --output", unnameable)
 	}
 	// The path must be unguessable behind a reverse proxy, which shows it to be special.
 	r = &Relay{Options: o, stem: strings.TrimSuffix(o.Path, ".conf"), webPath: "/" + strings.ToLower(rand.Text()[:16])}
+	if o.Amnezia != "" {
+		r.amnezia = drawAmnezia(o.Amnezia, newRandom())
+	}
+	if r.amnezia.NeedsClientKey() && !isNameable(o.WireGuard) {
+		return nil, usage.Errorf("%s; move WireGuard's config, or name its interface", unnameable)
+	}
+	if o.New != nil && o.New.Path == o.Path {
+		return nil, usage.Errorf("--output names WireGuard's own config; choose another")
+	}
 	if r.ports, err = pickPorts(o, free); err != nil {
 		return nil, err
 	}
@@ -61,9 +80,17 @@ func Create(o Options) (r *Relay, err error) {
 	r.pin = base64.RawURLEncoding.EncodeToString(pin[:])
 	var secret transport.Key
 	rand.Read(secret[:])
-	return r, writeAll([]file{
-		{o.Path, r.config()}, {r.secretFile(), secret.String() + "\n"}, {r.certFile(), cert}, {r.keyFile(), key},
-	})
+	r.written = []file{{o.Path, r.config()}, {r.secretFile(), secret.String() + "\n"}, {r.certFile(), cert}, {r.keyFile(), key}}
+	if o.New != nil {
+		r.written = append(r.written, file{o.New.Path, o.New.config()})
+	}
+	return r, writeAll(r.written)
+}
+
+const unnameable = "a config cannot name a path with a control character or one of # $ ; , in it"
+
+func isNameable(path string) bool {
+	return !strings.ContainsAny(path, "#$;,") && !strings.ContainsFunc(path, unicode.IsControl)
 }
 
 func (r *Relay) secretFile() string { return r.stem + ".secret" }
@@ -72,20 +99,17 @@ func (r *Relay) keyFile() string    { return r.stem + ".tls-key" } // NAME.key i
 
 // Remove deletes what Create wrote.
 func (r *Relay) Remove() {
-	for _, path := range []string{r.Path, r.secretFile(), r.certFile(), r.keyFile()} {
-		os.Remove(path)
+	for _, f := range r.written {
+		os.Remove(f.path)
 	}
 }
 
 type file struct{ path, text string }
 
-func writeAll(files []file) error {
-	if err := os.MkdirAll(filepath.Dir(files[0].path), 0o700); err != nil {
-		return explain(err)
-	}
-	for i, f := range files {
+func writeAll(all []file) error {
+	for i, f := range all {
 		if err := f.create(); err != nil {
-			for _, written := range files[:i] {
+			for _, written := range all[:i] {
 				os.Remove(written.path)
 			}
 			return explain(err)
@@ -95,15 +119,10 @@ func writeAll(files []file) error {
 }
 
 func (f file) create() error {
-	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
-	_, err = out.WriteString(f.text)
-	if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
-		os.Remove(f.path)
-	}
-	return err
+	return files.Create(f.path, []byte(f.text))
 }
 
 func explain(err error) error {

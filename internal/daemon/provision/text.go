@@ -8,11 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/transport"
 )
 
 // config names WireGuard's port and public key instead of its file, so that the
-// relay needs no access to the private key.
+// relay needs no access to the private key, unless it must know the clients' keys.
 func (r *Relay) config() string {
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
@@ -23,6 +24,9 @@ func (r *Relay) config() string {
 	}
 	if r.ServerKey != (transport.Key{}) {
 		line("ServerKey = %v", r.ServerKey)
+	}
+	if r.amnezia.NeedsClientKey() {
+		line("WireGuard = %s", r.WireGuard)
 	}
 	line("SecretFile = %s", r.secretFile())
 	for _, key := range r.Trust {
@@ -37,6 +41,9 @@ func (r *Relay) config() string {
 		line("Listen = ws://127.0.0.1:%d%s", r.ws, r.webPath)
 	}
 	line("Listen = wss://:%d%s%s", r.wss, r.webPath, tls)
+	if r.awg != 0 {
+		line("Listen = %s", r.amneziaURL(""))
+	}
 
 	line("\n# What clients dial, in order. After a change, \"wgmux link\" prints the new link.\n[Link]")
 	via := func(name, scheme string, port int, rest string) {
@@ -56,7 +63,14 @@ func (r *Relay) config() string {
 		via("site", "wss", https, r.webPath)
 	}
 	via("wss", "wss", r.wss, r.webPath+"?pin="+r.pin)
+	if r.awg != 0 { // last, since it shows a filter the most; and once, since it is long
+		line("Via = %s#awg", r.amneziaURL(r.Hosts[0]))
+	}
 	return b.String()
+}
+
+func (r *Relay) amneziaURL(host string) string {
+	return config.Amnezia{Address: net.JoinHostPort(host, strconv.Itoa(r.awg)), Options: r.amnezia}.URL()
 }
 
 // escape makes a parameter of a path, and keeps its slashes legible.
@@ -76,6 +90,7 @@ func (r *Relay) Advice() string {
 	open("udp", r.veil, "veil")
 	open("udp", r.quic, "quic")
 	open("tcp", r.wss, "wss")
+	open("udp", r.awg, "awg, for AmneziaWG "+r.Amnezia)
 	if r.quic != 0 && r.quic != https {
 		fmt.Fprintf(&b, "\nUDP port 443 is taken, so quic has port %d.\n", r.quic)
 	}

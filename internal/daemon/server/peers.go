@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"net"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -14,24 +16,29 @@ import (
 // 5 s after which a new client tries its handshake again.
 const peerInterval = 2 * time.Second
 
-// watchPeers sends the peers' keys of a live interface whenever they change,
-// until stop is called. A file is left for SIGHUP, as it may be half edited.
-func watchPeers(name string) (changes <-chan []transport.Key, stop func()) {
+// watchPeers sends the peers' keys of an interface or a file whenever they change,
+// until stop is called. Anything sent on now makes it look at once.
+func watchPeers(name string, now <-chan struct{}) (changes <-chan []transport.Key, stop func()) {
 	found := make(chan []transport.Key)
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		var last []transport.Key
-		for pause := peerInterval; name != ""; {
+		for pause := peerInterval; ; {
+			var due <-chan time.Time
+			if name != "" {
+				due = time.After(pause)
+			}
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(pause):
+			case <-due:
+			case <-now:
 			}
 			start := time.Now()
-			keys, live := livePeers(name)
+			keys, ok := readPeers(name)
 			// Thousands of peers take a while to list. But one stall must not end the watch for long.
 			pause = min(max(peerInterval, 50*time.Since(start)), time.Minute)
-			if !live || (last != nil && slices.Equal(keys, last)) {
+			if !ok || (last != nil && slices.Equal(keys, last)) {
 				continue
 			}
 			select {
@@ -44,13 +51,17 @@ func watchPeers(name string) (changes <-chan []transport.Key, stop func()) {
 	return found, stop
 }
 
-// livePeers reports false while the interface is down or being set up.
-func livePeers(name string) (keys []transport.Key, live bool) {
-	if _, err := net.InterfaceByName(name); err != nil {
+// readPeers reports false while an interface is down or being set up, and for a
+// file that is half edited, or a pipe.
+func readPeers(name string) (keys []transport.Key, ok bool) {
+	link, _ := net.InterfaceByName(name)
+	info, _ := os.Stat(name)
+	isFile := info != nil && info.Mode().IsRegular()
+	if link == nil && !isFile {
 		return nil, false
 	}
 	wg, err := wgconf.Load(name)
-	if err != nil || wg.Path != "" {
+	if err != nil || (wg.Path != "" && !isFile) {
 		return nil, false
 	}
 	return peerKeys(wg), true
@@ -64,4 +75,21 @@ func peerKeys(wg *wgconf.Config) []transport.Key {
 	}
 	slices.SortFunc(keys, func(a, b transport.Key) int { return slices.Compare(a[:], b[:]) })
 	return keys
+}
+
+// askPeers serves [admin.AskPeers].
+func (s *server) askPeers(ctx context.Context) admin.Paths {
+	select {
+	case s.lookAtPeers <- struct{}{}:
+	case <-ctx.Done():
+	}
+	names := map[transport.Listener]string{}
+	for _, l := range s.shown.Load().listeners {
+		names[l.Listener] = l.Name
+	}
+	paths := admin.Paths{}
+	for endpoint, listener := range s.relay.Paths() {
+		paths[endpoint] = names[listener]
+	}
+	return paths
 }

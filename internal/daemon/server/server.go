@@ -23,6 +23,8 @@ type server struct {
 	first   *loaded // some of these last until a restart
 	forward netip.AddrPort
 	log     *slog.Logger
+	// lookAtPeers leads to watchPeers.
+	lookAtPeers chan struct{}
 
 	settings *loaded
 	offers   []string
@@ -54,6 +56,8 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 		first:     first,
 		forward:   first.forward,
 		log:       settings.Logger,
+
+		lookAtPeers: make(chan struct{}),
 	}
 	defer func() {
 		r.Close()
@@ -63,7 +67,8 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 		return err
 	}
 	stop, err := admin.Start(admin.Settings{
-		Control: settings.Control, Metrics: settings.Metrics, Status: s.report, DroppedLines: settings.DroppedLines, Logger: s.log,
+		Control: settings.Control, Metrics: settings.Metrics, Status: s.report, Peers: s.askPeers,
+		DroppedLines: settings.DroppedLines, Logger: s.log,
 	})
 	if err != nil {
 		return err
@@ -72,7 +77,7 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 	s.announce()
 	defer sdnotify.Stopping()
 	defer procs.Follow()()
-	peers, stopWatching := watchPeers(settings.WireGuard)
+	peers, stopWatching := watchPeers(settings.WireGuard, s.lookAtPeers)
 	defer func() { stopWatching() }()
 	for {
 		select {
@@ -85,7 +90,7 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 		case <-hangUp:
 			stopWatching()
 			s.reload(ctx, reread)
-			peers, stopWatching = watchPeers(s.settings.WireGuard)
+			peers, stopWatching = watchPeers(s.settings.WireGuard, s.lookAtPeers)
 		}
 	}
 }

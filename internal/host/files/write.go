@@ -11,14 +11,33 @@ import (
 // TempSuffix ends the name of what a crash may leave beside the file.
 const TempSuffix = ".tmp"
 
+// Create writes a new file of mode 0600, and fails if the name is taken. After
+// any other failure, it leaves no file.
+func Create(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		os.Remove(path)
+	}
+	return err
+}
+
 // Write replaces the file at path with one of mode 0600. Its folder must exist.
 func Write(path string, data []byte) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".*"+TempSuffix)
 	if err != nil {
 		return err
 	}
+	return finish(f, path, data)
+}
+
+// finish fills a new temporary file, and moves it to path.
+func finish(f *os.File, path string, data []byte) error {
 	defer os.Remove(f.Name())
-	_, err = f.Write(data)
+	_, err := f.Write(data)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}

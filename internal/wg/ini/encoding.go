@@ -14,8 +14,8 @@ import (
 // Decode returns text whose lines end in LF. Bytes that are not UTF-8 stay as
 // they are, since they can only matter in comments.
 func Decode(data []byte) (text string, quirks []string, err error) {
-	if len(data) > maxSize {
-		return "", nil, fmt.Errorf("larger than %d MiB, so not a config file", maxSize>>20)
+	if len(data) > MaxSize {
+		return "", nil, fmt.Errorf("larger than %d MiB, so not a config file", MaxSize>>20)
 	}
 	if name, wide := wideEncoding(data); wide != nil {
 		if data, err = wide.NewDecoder().Bytes(data); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/wgmux/wgmux/internal/host/files"
 )
 
-// maxSize is the size of the largest file, enough for some 100,000 peers.
-const maxSize = 16 << 20
+// MaxSize is the size of the largest file, enough for some 100,000 peers.
+const MaxSize = 16 << 20
 
 // A File is a parsed file.
 type File struct {
@@ -64,7 +64,7 @@ func (p Position) Errorf(format string, args ...any) error {
 
 // ReadFile reads and parses a file.
 func ReadFile(path string) (*File, error) {
-	data, err := files.Read(path, maxSize)
+	data, err := files.Read(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}

@@ -20,11 +20,11 @@ type File struct {
 	source *ini.File
 }
 
-// Open is [Load] for a file alone: a bare name is never a live interface. As for
-// wg-quick, it is first a name in /etc/wireguard.
-func Open(nameOrPath string) (*File, error) {
+// Find returns a config's path. As for wg-quick, a bare name is first a name in
+// /etc/wireguard.
+func Find(nameOrPath string) (string, error) {
 	if err := checkName(nameOrPath); err != nil {
-		return nil, err
+		return "", err
 	}
 	path := nameOrPath
 	if isBare(path) {
@@ -33,6 +33,15 @@ func Open(nameOrPath string) (*File, error) {
 		if local, _ := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || local == nil || local.IsDir() {
 			path = system
 		}
+	}
+	return path, nil
+}
+
+// Open is [Load] for a file alone: a bare name is never a live interface.
+func Open(nameOrPath string) (*File, error) {
+	path, err := Find(nameOrPath)
+	if err != nil {
+		return nil, err
 	}
 	source, err := ini.ReadFile(path)
 	if err != nil {

@@ -1,6 +1,7 @@
 package wgconf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,21 +25,34 @@ type Identity struct {
 
 // Identity reads the secrets that a Config leaves out, from where it was loaded.
 func (c *Config) Identity(peer transport.Key) (*Identity, error) {
+	if c.Path == "" {
+		return c.identity(peer, func(id *Identity) error { return id.readLive(c.Name) })
+	}
+	source, err := ini.ReadFile(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	return (&File{c, source}).Identity(peer)
+}
+
+// Identity takes the secrets from the file as it was when it was opened.
+func (f *File) Identity(peer transport.Key) (*Identity, error) {
+	return f.identity(peer, func(id *Identity) error {
+		id.readFile(f.source)
+		return nil
+	})
+}
+
+func (c *Config) identity(peer transport.Key, read func(*Identity) error) (*Identity, error) {
 	if _, err := c.Peer(peer.String()); err != nil {
 		return nil, fmt.Errorf("%s has no peer with the server's key, %v", c.Name, peer)
 	}
 	id := &Identity{Public: c.PublicKey, Peer: peer}
-	read := id.readFile
-	source := c.Path
-	if source == "" {
-		read = id.readLive
-		source = c.Name
-	}
-	if err := read(source); err != nil {
+	if err := read(id); err != nil {
 		return nil, err
 	}
 	if id.Private == (transport.Secret{}) {
-		return nil, fmt.Errorf("%s has no PrivateKey", source)
+		return nil, fmt.Errorf("%s has no PrivateKey", cmp.Or(c.Path, c.Name))
 	}
 	return id, nil
 }
@@ -57,11 +71,7 @@ func (id *Identity) readLive(name string) error {
 	return nil
 }
 
-func (id *Identity) readFile(path string) error {
-	file, err := ini.ReadFile(path)
-	if err != nil {
-		return err
-	}
+func (id *Identity) readFile(file *ini.File) {
 	for _, s := range file.Sections {
 		if key, ok := keyIn(s, "PrivateKey"); ok && strings.EqualFold(s.Name, "Interface") {
 			id.Private = transport.Secret(key)
@@ -71,7 +81,6 @@ func (id *Identity) readFile(path string) error {
 			id.Preshared = transport.Secret(key)
 		}
 	}
-	return nil
 }
 
 // keyIn returns the last value of a setting. Load has reported any bad one.

@@ -1,0 +1,14 @@
+//go:build !unix && !windows
+
+package files
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+)
+
+func tryLock(string) (lock io.Closer, busy bool, _ error) { return nil, false, errors.ErrUnsupported }
+
+func copyOwner(*os.File, fs.FileInfo) error { return nil }
