@@ -11,12 +11,13 @@ import (
 
 	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/daemon/people"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 
-// Users and their scripts rely on what is in testdata/v1, so never edit it.
+// Users and their scripts rely on what is in testdata/v1 and v2, so never edit them.
 
 func TestConfigOfTheFirstRelease(t *testing.T) {
 	file, err := ini.ReadFile("testdata/v1/wg0.conf")
@@ -36,10 +37,10 @@ func TestConfigOfTheFirstRelease(t *testing.T) {
 }
 
 func TestJSONOfTheFirstRelease(t *testing.T) {
-	keepsEveryField[doctor.Report](t, "doctor.json")
-	keepsEveryField[admin.Report](t, "status-relay.json")
+	keepsEveryField[doctor.Report](t, "v1/doctor.json")
+	keepsEveryField[admin.Report](t, "v1/status-relay.json")
 	var states []multiplexer.State
-	for _, c := range keepsEveryField[admin.Report](t, "status-client.json").Candidates {
+	for _, c := range keepsEveryField[admin.Report](t, "v1/status-client.json").Candidates {
 		states = append(states, c.State)
 	}
 	want := []multiplexer.State{multiplexer.Connected, multiplexer.Failed, multiplexer.Idle, multiplexer.Racing, multiplexer.Silent, multiplexer.Cut}
@@ -48,10 +49,12 @@ func TestJSONOfTheFirstRelease(t *testing.T) {
 	}
 }
 
+func TestJSONOfPeerList(t *testing.T) { keepsEveryField[[]people.Person](t, "v2/peer-list.json") }
+
 // keepsEveryField reads a file as a T, and wants all of it written out again.
 func keepsEveryField[T any](t *testing.T, name string) (value T) {
 	t.Helper()
-	golden, err := os.ReadFile("testdata/v1/" + name)
+	golden, err := os.ReadFile("testdata/" + name)
 	testenv.Check(t, err)
 	testenv.Check(t, json.Unmarshal(golden, &value))
 	written, err := json.Marshal(value)

@@ -23,6 +23,9 @@ func (f *initFlags) wireGuard(name string, o *provision.Options) (*wgconf.Config
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, usage.Errorf("%w; on a server with no WireGuard yet, add --create", err)
 	}
+	if err == nil {
+		err = wg.AsPlain()
+	}
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}

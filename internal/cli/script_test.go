@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		Files:               testenv.Must(filepath.Glob(dir + "/*.txtar")), // not the records beside them
 		RequireExplicitExec: true, Setup: setUp,
 		Condition: func(name string) (bool, error) { return name == "root" && os.Geteuid() == 0, nil },
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await, "expand": expand},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"refuse": refuse, "await": await, "expand": expand, "isolate": isolate},
 	})
 }
 
@@ -90,6 +90,14 @@ func refuse(ts *testscript.TestScript, failure bool, args []string) {
 // "expand FILE" replaces the variables in a file.
 func expand(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
+}
+
+// "isolate FILE..." keeps those who read these relays' configs from the machine's own relay.
+func isolate(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args {
+		text := strings.Replace(ts.ReadFile(name), "[Relay]\n", "[Relay]\nControl = none.sock\n", 1)
+		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
+	}
 }
 
 // "await ARG..." repeats wgmux until it succeeds.

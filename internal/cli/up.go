@@ -25,17 +25,21 @@ func upCommand() *cobra.Command {
 	var f clientFlags
 	var listen string
 	cmd := &cobra.Command{
-		Use:   "up WGCONF",
+		Use:   "up NAME|WGCONF",
 		Short: "Bring a wg-quick tunnel up through wgmux, until stopped",
 		Long: `Run a sidecar, and wg-quick on a copy of WGCONF that points at it. WGCONF is a
 name in /etc/wireguard or a file, and is never written. Stopping undoes it all.
 
-The first run asks for the link from "wgmux init", and stores it. For a server
-that gives no link, use --via. Settings under [Up] in ` + daemon.ConfigDir + `/NAME.conf
-apply unless --config names another file.
+The first run asks for the link from "wgmux init", and stores it. With an invite
+from "wgmux peer add", any NAME will do, and no config is needed. An AmneziaWG
+config needs no link. For another server that gives none, use --via.
+
+Settings under [Up] in ` + daemon.ConfigDir + `/NAME.conf apply unless --config names
+another file.
 
 ` + clientURLHelp,
 		Example: `  wgmux up wg0
+  wgmux up amnezia.conf
   wgmux up --kill-switch --via lwo2://192.0.2.1:4000 provider.conf`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "wgmux://") }) {

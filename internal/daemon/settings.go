@@ -54,6 +54,9 @@ func (c Common) Load() (*config.Env, *wgconf.Config, error) {
 		return env, nil, nil
 	}
 	wg, err := wgconf.Load(c.WireGuard)
+	if err == nil {
+		err = wg.AsPlain()
+	}
 	if err != nil {
 		return nil, nil, usage.Bad("wireguard", "%w", err)
 	}

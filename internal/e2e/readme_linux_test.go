@@ -44,9 +44,44 @@ func TestReadmeEmbedsTheExample(t *testing.T) {
 func TestReadmeSetUp(t *testing.T) {
 	t.Parallel()
 	commands := codeBlocks(t, "README.md", "Set up", "sh")
-	if len(commands) != 2 || len(commands[0]) != 2 || len(commands[1]) != 1 {
-		t.Fatalf("want two commands for the server and one for the client, got %q", commands)
+	if len(commands) != 2 || len(commands[0]) != 5 || len(commands[1]) != 1 {
+		t.Fatalf("want five commands for the server and one for the client, got %q", commands)
 	}
+	s := newBareSite(t)
+	s.Censor(netlab.OnlyTCP443)
+	s.client.sh("mkdir /etc/wireguard") // as wireguard-tools does
+	before := s.client.network()
+	var printed []string
+	for _, command := range commands[0][:4] {
+		printed = append(printed, s.server.sh(command))
+	}
+	waitForLog(s.server.start(commands[0][4]), "msg=listening")
+	invite := printed[2]
+	keyboard, tty := terminal(t)
+	up := s.client.start(commands[1][0] + " <" + tty)
+	up.WaitFor("a prompt that hides the invite", func() bool { return strings.Contains(up.Log(), "Paste") && !echoes(keyboard) })
+	fmt.Fprint(keyboard, invite)
+	waitForLog(up, "Connected over")
+	s.reachesInside()
+	waitForLog(up, "Traffic has crossed")
+	for _, line := range codeBlocks(t, "README.md", "Set up", "text")[0] {
+		// How the others end depends on timing.
+		if !strings.HasSuffix(line, "silent") && !strings.Contains(up.Log(), line+"\n") {
+			t.Errorf("the output lacks the README's line %q", line)
+		}
+	}
+	if p := s.people()[0]; p.Name != "laptop" || p.Path != "wss://:443" {
+		t.Errorf("the list has %+v", p)
+	}
+	s.check(up.Stop())
+	s.restored(before)
+	if stored := s.client.sh("find /etc/wgmux /var/lib -type f -perm 600 -name 'wg0*' -exec cat {} +"); stored != invite {
+		t.Errorf("the client has stored %q", stored)
+	}
+}
+
+func TestALinkForAnExistingTunnel(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.Censor(netlab.OnlyTCP443)
 	s.client.writeWireGuard(directly)
@@ -55,11 +90,11 @@ func TestReadmeSetUp(t *testing.T) {
 	before := s.client.network()
 	outside := s.Record()
 
-	link := s.server.sh(commands[0][0])
-	relay := s.server.start(commands[0][1])
+	link := s.server.sh("wgmux init --host " + netlab.Server4 + " wg0")
+	relay := s.server.start("wgmux relay --config /etc/wgmux/wg0.conf")
 	waitForLog(relay, "msg=listening")
 	keyboard, tty := terminal(t)
-	up := s.client.start(commands[1][0] + " <" + tty)
+	up := s.client.start("wgmux up wg0 <" + tty)
 	up.WaitFor("a prompt that hides the link", func() bool { return strings.Contains(up.Log(), "Paste") && !echoes(keyboard) })
 	fmt.Fprint(keyboard, link[:100], "\n", link[100:]) // as mail wraps it
 	waitForLog(up, "Connected over")
@@ -67,12 +102,6 @@ func TestReadmeSetUp(t *testing.T) {
 		t.Error("a handshake was taken for traffic")
 	}
 	s.carries(up)
-	for _, line := range codeBlocks(t, "README.md", "Set up", "text")[0] {
-		// How the others end depends on timing.
-		if !strings.HasSuffix(line, "silent") && !strings.Contains(up.Log(), line+"\n") {
-			t.Errorf("the output lacks the README's line %q", line)
-		}
-	}
 	s.check(s.echo().Exchange(256 << 10))
 	secret := strings.TrimSpace(s.server.read("/etc/wgmux/wg0.secret"))
 	shown := up.Log() + relay.Log() + s.client.sh("wgmux status --json") + s.server.sh("wgmux status --json")
@@ -86,7 +115,7 @@ func TestReadmeSetUp(t *testing.T) {
 	s.restored(before)
 
 	// The second time, it asks for nothing.
-	up = s.client.start(commands[1][0])
+	up = s.client.start("wgmux up wg0")
 	s.carries(up)
 	s.check(up.Stop())
 	s.noBareWireGuard(outside)

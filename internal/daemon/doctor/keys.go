@@ -13,8 +13,9 @@ import (
 
 // Keys say where a client's private key is, and what it must match.
 type Keys struct {
-	WireGuard      string // an interface or a config file; empty if unknown
-	Interface      string // the tunnel's; empty if unknown
+	WireGuard      string       // an interface or a config file; empty if unknown
+	Invited        *wgconf.File // if set, in place of that
+	Interface      string       // the tunnel's; empty if unknown
 	Client, Server transport.Key
 	// Idle is whether the client is. The tunnel may then be up all the same, by another way.
 	Idle bool
@@ -22,6 +23,9 @@ type Keys struct {
 
 // Identity is for [Patient].
 func (k Keys) Identity() (*wgconf.Identity, error) {
+	if k.Invited != nil {
+		return k.check(k.Invited.Config, k.Invited.Identity)
+	}
 	if k.WireGuard == "" {
 		return nil, errors.New(`the private key is unknown; name WireGuard's interface or config file, as in "wgmux doctor wg0"`)
 	}
@@ -29,7 +33,11 @@ func (k Keys) Identity() (*wgconf.Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, err := wg.Identity(k.Server)
+	return k.check(wg, wg.Identity)
+}
+
+func (k Keys) check(wg *wgconf.Config, read func(transport.Key) (*wgconf.Identity, error)) (*wgconf.Identity, error) {
+	id, err := read(k.Server)
 	switch {
 	case err != nil:
 		return nil, err

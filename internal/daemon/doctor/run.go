@@ -64,10 +64,16 @@ func Run(ctx context.Context, s Settings) (Report, error) {
 
 // hasCandidates counts a link that cannot be read, so that the reason is shown.
 func (s Settings) hasCandidates() bool {
-	return s.HasURLs || slices.ContainsFunc(s.LinkPaths, func(path string) bool {
+	return s.HasURLs || isAmnezia(s.WireGuard) || slices.ContainsFunc(s.LinkPaths, func(path string) bool {
 		_, err := os.Stat(path)
 		return !errors.Is(err, fs.ErrNotExist)
 	})
+}
+
+// isAmnezia reports whether a config is AmneziaWG's, and so its own link.
+func isAmnezia(nameOrPath string) bool {
+	file, err := wgconf.Open(nameOrPath)
+	return err == nil && len(file.Amnezia()) > 0
 }
 
 // isAnother reports whether the default socket is taken by another tunnel than the one named.

@@ -142,6 +142,6 @@ func (s *server) noteWhatIsMissing(relayErr error) {
 		s.Note("Warning: this machine forwards no packets, so peers reach only itself, and not the internet.")
 	}
 	if errors.Is(relayErr, admin.ErrNobody) {
-		s.notef("No relay answers at %s. If one runs all the same, it lets them in within seconds.", admin.SocketPath(s.Relay.Control))
+		s.notef("No relay answers at %s. Start it, unless it runs with another --control.", admin.SocketPath(s.Relay.Control))
 	}
 }

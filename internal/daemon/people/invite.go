@@ -51,6 +51,13 @@ func (r Relay) appConfig(server transport.Key, invite link.Invite) (string, erro
 	if amnezia.NeedsClientKey() && !r.SeesPeers {
 		return "", usage.Bad("amnezia", "the relay could not answer an app without its key; add a line like WireGuard = wg0 under [Relay] in %s, and reload", r.Path)
 	}
+	// One app wants Jc, Jmin and Jmax, and others refuse a 0. The relay ignores junk.
+	if amnezia.Jc == 0 || amnezia.Jmax == 0 {
+		amnezia.Jc = 4
+		amnezia.Jmin = 40
+		amnezia.Jmax = 90
+	}
+	amnezia.Jmin = max(amnezia.Jmin, 1)
 	// No app takes the prefix off its MTU by itself.
 	most := max(transport.Candidate{Address: amnezia.Address, Overhead: amnezia.S[3]}.MTU(0), phoneMTU)
 	invite.MTU = min(cmp.Or(invite.MTU, phoneMTU), uint16(most))

@@ -85,6 +85,9 @@ func (s Settings) read() (*server, error) {
 		return nil, unreadable(err)
 	}
 	file, err := wgconf.ParseDraft(path, data)
+	if err == nil {
+		err = file.AsPlain()
+	}
 	if err != nil {
 		return nil, unreadable(err)
 	}

@@ -51,7 +51,7 @@ func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, e
 }
 
 func (p *plan) useStoredLink(ctx context.Context) error {
-	_, err := p.openConfig()
+	file, err := p.openConfig()
 	if errors.Is(err, errNotRoot) {
 		return errors.New("reading WireGuard's config needs root; run this with sudo")
 	}
@@ -62,7 +62,8 @@ func (p *plan) useStoredLink(ctx context.Context) error {
 	if live, err := wgconf.Load(p.Interface); err == nil && live.Path == "" && live.FwMark != 0 {
 		p.Mark = cmp.Or(p.Mark, &live.FwMark)
 	}
-	return p.readOrAskLinks(ctx)
+	_, err = p.findServers(ctx, file)
+	return err
 }
 
 // examine takes the private key from wireguard, an interface or a config file.
@@ -72,7 +73,7 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 	}
 	var report doctor.Report
 	for i, p := range in.peers() {
-		part, err := p.examine(ctx, in.host, wireguard)
+		part, err := p.examine(ctx, in.host, wireguard, in.plan.invited)
 		switch {
 		case err != nil:
 			return report, err
@@ -88,7 +89,7 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 	return report, nil
 }
 
-func (p *peer) examine(ctx context.Context, h *host, wireguard string) (doctor.Report, error) {
+func (p *peer) examine(ctx context.Context, h *host, wireguard string, invited *wgconf.File) (doctor.Report, error) {
 	m := p.engine.Current()
 	idle := m.Status().State == multiplexer.Idle
 	if idle { // or closed, as a device's is while its interface is down
@@ -100,7 +101,7 @@ func (p *peer) examine(ctx context.Context, h *host, wireguard string) (doctor.R
 		m = spare
 	}
 	keys := doctor.Keys{
-		WireGuard: cmp.Or(wireguard, h.tunnel), Interface: h.tunnel,
+		WireGuard: cmp.Or(wireguard, h.tunnel), Invited: invited, Interface: h.tunnel,
 		Client: p.env.ClientKeys[0], Server: p.env.ServerKey, Idle: idle,
 	}
 	mtu := p.client.MTU()

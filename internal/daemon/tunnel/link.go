@@ -103,7 +103,7 @@ func (p *plan) readOrAskLink(ctx context.Context, file string) (storedLink, erro
 }
 
 func (p *plan) useLink(l storedLink) error {
-	if l.Secret != (transport.Secret{}) {
+	if l.Secret != (transport.Secret{}) || l.Invite != nil {
 		daemon.WarnIfReadable(l.file, p.Logger)
 	}
 	via, lacking, err := config.Usable(l.Via)
@@ -123,9 +123,10 @@ func (p *plan) useLink(l storedLink) error {
 
 func (p *plan) namesServer() bool { return p.Peer != "" || p.ServerKey != transport.Key{} }
 
-// checkServerOf wants the link's server among the peers, unless the settings name another.
+// checkServerOf wants the link's server among the peers, unless the settings
+// name another, or the link brings a config of its own.
 func (p *plan) checkServerOf(l storedLink) error {
-	if p.wg == nil || p.namesServer() || l.ServerKey == (transport.Key{}) || mayHavePeer(p.wg, l.ServerKey) {
+	if p.wg == nil || l.Invite != nil || p.namesServer() || l.ServerKey == (transport.Key{}) || mayHavePeer(p.wg, l.ServerKey) {
 		return nil
 	}
 	return usage.Errorf("the link is for the server %v, which is no peer in %s; use that server's config, or another link in %s",

@@ -30,6 +30,8 @@ type plan struct {
 	Settings
 	links []storedLink   // none if Via is given
 	wg    *wgconf.Config // nil if the settings name none
+	// invited is the config of an invite, if that is what runs.
+	invited *wgconf.File
 	// lateKey is set if a hook is to give WireGuard its private key.
 	lateKey   bool
 	tunnelDNS []netip.Addr
@@ -46,9 +48,6 @@ func (p *plan) load() error {
 			return err
 		}
 	}
-	if len(p.Via) == 0 && len(p.links) == 0 {
-		return usage.Errorf("--via is missing; give at least one URL, as in --via lwo2://192.0.2.1:4000, or a --link-file")
-	}
 	if len(p.SecretFiles) > 1 {
 		return usage.Bad("secret-file", "only a relay takes several; give one")
 	}
@@ -59,6 +58,15 @@ func (p *plan) load() error {
 		}
 		p.wg = wg
 		p.tunnelDNS = wg.Resolvers()
+	}
+	if err := p.followAmnezia(); err != nil {
+		return err
+	}
+	if len(p.Via) == 0 && len(p.links) == 0 {
+		return usage.Errorf("--via is missing; give at least one URL, as in --via lwo2://192.0.2.1:4000, or a --link-file")
+	}
+	if err := p.checkAmneziaUnused(); err != nil {
+		return err
 	}
 	if p.wg != nil {
 		for _, notice := range p.wg.Notices {
@@ -80,6 +88,9 @@ func (p *plan) newEnv(l storedLink, stateDir string) (*config.Env, error) {
 		return nil, err
 	}
 	env.Secret = cmp.Or(env.Secret, l.Secret)
+	if l.Invite != nil && p.wg == nil && len(env.ClientKeys) == 0 {
+		env.ClientKeys = []transport.Key{l.Invite.PublicKey()}
+	}
 	if !p.namesServer() {
 		env.ServerKey = l.ServerKey
 	}
@@ -151,7 +162,8 @@ func (p *plan) newHost() (*host, error) {
 	return h, nil
 }
 
-// openConfig reads wg-quick's config, and settles the interface's name.
+// openConfig reads wg-quick's config, and settles the interface's name. It
+// returns nil for a name that has no config, and may have an invite.
 func (p *plan) openConfig() (*wgconf.File, error) {
 	if p.WireGuard == "" {
 		return nil, usage.Errorf("WGCONF is missing; give the name of a config in /etc/wireguard, as in wg0, or its path")
@@ -163,16 +175,19 @@ func (p *plan) openConfig() (*wgconf.File, error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errNotRoot
 	}
-	if err != nil {
+	mayBeInvited := errors.Is(err, fs.ErrNotExist) && wgconf.IsName(p.WireGuard) && len(p.Via) == 0
+	if err != nil && !mayBeInvited {
 		return nil, usage.Errorf("%w", err)
 	}
-	p.wg = file.Config
-	p.tunnelDNS = file.Resolvers()
-	p.WireGuard = file.Path
-	if filepath.Base(p.WireGuard) == p.WireGuard {
-		p.WireGuard = "./" + p.WireGuard // not the live interface
+	if file != nil {
+		p.wg = file.Config
+		p.tunnelDNS = file.Resolvers()
+		p.WireGuard = file.Path
+		if filepath.Base(p.WireGuard) == p.WireGuard {
+			p.WireGuard = "./" + p.WireGuard // not the live interface
+		}
 	}
-	p.Interface = cmp.Or(p.Interface, file.Name)
+	p.Interface = cmp.Or(p.Interface, wgconf.NameOf(p.WireGuard))
 	if wgconf.NameOf(p.Interface+".conf") != p.Interface {
 		return nil, usage.Bad("interface", "wg-quick takes 1 to 15 letters, digits and _=+.- as a name")
 	}

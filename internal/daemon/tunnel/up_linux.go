@@ -24,10 +24,8 @@ func (p *plan) runQuick(ctx context.Context) error {
 	if os.Geteuid() != 0 {
 		return errNotRoot
 	}
-	if len(p.Via) == 0 {
-		if err := p.readOrAskLinks(ctx); err != nil {
-			return err
-		}
+	if file, err = p.findServers(ctx, file); err != nil {
+		return err
 	}
 	p.lateKey = len(file.Hooks) > 0
 	if err := p.chooseMark(file); err != nil {

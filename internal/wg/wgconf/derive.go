@@ -27,7 +27,7 @@ func Find(nameOrPath string) (string, error) {
 		return "", err
 	}
 	path := nameOrPath
-	if isBare(path) {
+	if IsName(path) {
 		system := filepath.Join(systemDir, path+".conf")
 		_, err := os.Stat(system)
 		if local, _ := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || local == nil || local.IsDir() {

@@ -37,7 +37,7 @@ func load(name, systemDir string) (*Config, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	if !isBare(name) {
+	if !IsName(name) {
 		return loadFile(name)
 	}
 	if c, err := loadLive(name); c != nil || err != nil {
@@ -64,7 +64,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func isBare(name string) bool {
+// IsName reports whether this is a bare name, and not a path.
+func IsName(name string) bool {
 	return filepath.Base(name) == name && !strings.HasSuffix(name, ".conf")
 }
 

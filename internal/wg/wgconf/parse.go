@@ -1,6 +1,7 @@
 package wgconf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,12 +80,14 @@ func (p parser) entries(s ini.Section, keys []string, set func(ini.Entry) error)
 			} else {
 				err = set(e)
 			}
-		} else if key := spelling(e.Key, foreignKeys); key != "" {
+		} else if key := spelling(e.Key, amneziaKeys); key != "" {
 			e.Key = key
+			p.amnezia = cmp.Or(p.amnezia, &ini.Section{Position: s.Position})
+			p.amnezia.Entries = append(p.amnezia.Entries, e)
+		} else if key := spelling(e.Key, foreignKeys); key != "" {
 			if !slices.Contains(ignored, key) {
 				ignored = append(ignored, key)
 			}
-			err = checkForeign(key, ini.Squeeze(e.Value))
 		} else {
 			return unknownKey(e, keys)
 		}
@@ -93,7 +96,7 @@ func (p parser) entries(s ini.Section, keys []string, set func(ini.Entry) error)
 		}
 	}
 	if ignored != nil {
-		p.notice("%v: ignoring %s: a plain WireGuard server needs none of them, and wg and wg-quick refuse them", s.Position, strings.Join(ignored, ", "))
+		p.Notices = append(p.Notices, ignoring(s.Position, ignored))
 	}
 	return nil
 }

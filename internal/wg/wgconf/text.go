@@ -24,7 +24,7 @@ func NewPath(nameOrPath string) (string, error) {
 	if err := checkName(nameOrPath); err != nil {
 		return "", err
 	}
-	if isBare(nameOrPath) {
+	if IsName(nameOrPath) {
 		return filepath.Join(systemDir, nameOrPath+".conf"), nil
 	}
 	return filepath.Abs(nameOrPath)
@@ -33,10 +33,15 @@ func NewPath(nameOrPath string) (string, error) {
 // Source returns what [Load] finds this config by, from any folder: its name,
 // unless it is a file outside /etc/wireguard.
 func (c *Config) Source() (string, error) {
-	if c.Path == "" || c.Path == filepath.Join(systemDir, c.Name+".conf") {
+	if c.HasBareName() {
 		return c.Name, nil
 	}
 	return filepath.Abs(c.Path)
+}
+
+// HasBareName reports whether this is an interface, or its file in /etc/wireguard.
+func (c *Config) HasBareName() bool {
+	return c.Path == "" || c.Path == filepath.Join(systemDir, c.Name+".conf")
 }
 
 // AllDNS returns the servers and the search domains.

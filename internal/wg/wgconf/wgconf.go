@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 
 	// Notices tell the user what was ignored or repaired.
 	Notices []string
+
+	amnezia *ini.Section // a pointer, so that printing a Config shows no header key
 }
 
 // A Peer is one remote WireGuard.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,7 +28,11 @@ func parseText(text string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse("wg0.conf", file)
+	c, err := parse("wg0.conf", file)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.AsPlain()
 }
 
 func showsSecret(text string) bool {
@@ -36,7 +41,7 @@ func showsSecret(text string) bool {
 
 func TestLoad(t *testing.T) {
 	const want = "&{client testdata/client.conf " + public + " 4500 51820 1380 [{" + server + " 198.51.100.2:51820 [0.0.0.0/0 ::/0] 25}] " +
-		`[10.64.0.2/24 fd00::2/128] [10.64.0.1]  false [PostUp] []}`
+		`[10.64.0.2/24 fd00::2/128] [10.64.0.1]  false [PostUp] [] <nil>}`
 	for _, name := range []string{"testdata/client.conf", "client"} {
 		c, err := load(name, "testdata")
 		if got := strings.ReplaceAll(fmt.Sprint(c), `\`, "/"); err != nil || got != want {
@@ -122,7 +127,7 @@ func TestRefused(t *testing.T) {
 func TestMisplacedKeysAreNotShown(t *testing.T) {
 	for _, secret := range []string{private, private[:43], private[:15] + " " + private[15:30] + " " + private[30:43]} {
 		texts := []string{head + "[" + secret + "]", head + secret + " = 1"}
-		for _, key := range append(interfaceKeys[:8:8], foreignKeys...) {
+		for _, key := range slices.Concat(interfaceKeys[:8], foreignKeys, amneziaKeys) {
 			texts = append(texts, head+key+" = "+secret)
 		}
 		for _, key := range peerKeys {
