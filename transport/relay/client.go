@@ -25,6 +25,7 @@ type client struct {
 	waiting   bool           // in Relay.unanswered, until WireGuard answers
 	key       transport.Key  // zero until known
 	handshake []byte         // from WireGuard, to find the key by
+	unproven  []byte         // its latest initiation, while its flow lacks the key
 	address   netip.AddrPort // the last one logged
 	session   *session
 	age, idle int // sweeps
@@ -94,6 +95,7 @@ func (r *Relay) downlink(c *client, p []byte) {
 		c.ignored = 0
 	case wire.Cookie:
 		r.stats.Cookies++
+		r.answerCookie(c, p)
 	}
 	if s := c.session; s != nil {
 		if admitted {

@@ -176,6 +176,9 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 			return
 		}
 		r.stats.Initiations++
+		if f.needsKey() && c.key == (transport.Key{}) {
+			c.unproven = slices.Clone(p)
+		}
 	}
 	c.send(p)
 }

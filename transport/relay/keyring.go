@@ -10,12 +10,13 @@ import (
 
 // A keyring is the public keys that a relay was given. It never changes.
 type keyring struct {
-	server  *wire.MAC1 // nil if the key is unknown
-	clients map[transport.Key]wire.MAC1
+	serverKey transport.Key
+	server    *wire.MAC1 // nil if the key is unknown
+	clients   map[transport.Key]wire.MAC1
 }
 
 func newKeyring(server transport.Key, clients []transport.Key) *keyring {
-	k := &keyring{clients: make(map[transport.Key]wire.MAC1, len(clients))}
+	k := &keyring{serverKey: server, clients: make(map[transport.Key]wire.MAC1, len(clients))}
 	if server != (transport.Key{}) {
 		k.server = new(wire.NewMAC1(server))
 	}
@@ -125,6 +126,7 @@ func (c *client) setKey(key transport.Key) {
 		return
 	}
 	c.key = key
+	c.unproven = nil
 	for _, f := range c.flows {
 		f.setKey(key)
 	}
