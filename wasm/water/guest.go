@@ -36,6 +36,8 @@ type guest struct {
 	lastFD uint32 // that was read from,
 	streak int    // and for how many bytes in a row
 	polled []subscription
+	// midMessage is set from a read of the network until the next delivery.
+	midMessage bool
 }
 
 type guestKey struct{}

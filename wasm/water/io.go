@@ -64,14 +64,21 @@ func (g *guest) fdRead(args []uint64) errno {
 			g.lastFD = fd
 			g.streak = 0
 		}
+		if fd == fdNetwork {
+			g.midMessage = true
+		}
 		g.streak = min(g.streak+n, maxStreak)
 		g.refuel(0)
 	}
 	return 0
 }
 
-// mustYield reports whether it is the other side's turn.
+// mustYield reports whether it is the other side's turn. That never comes in the
+// middle of a message from the network, where Lantern's modules lose their place.
 func (g *guest) mustYield(fd uint32) bool {
+	if fd == fdNetwork && g.midMessage {
+		return false
+	}
 	_, other := g.lanes(fd)
 	return fd == g.lastFD && g.streak >= maxStreak && other.readable()
 }
@@ -104,6 +111,9 @@ func (g *guest) fdWrite(args []uint64) errno {
 	case size == 0, fd == fdApp && g.closed:
 	default:
 		g.emit(args, size)
+		if fd == fdApp {
+			g.midMessage = false
+		}
 	}
 	le.PutUint32(g.in.Argument(args[3], 4), uint32(size))
 	return 0

@@ -210,6 +210,23 @@ func TestAGuestThatIgnoresTheOtherSideIsRefusedOnlyOnce(t *testing.T) {
 	}
 }
 
+// The guest reads a header and then a body, and ends if it is refused the body.
+func TestTheNetworksTurnEndsBetweenMessages(t *testing.T) {
+	const header, size, messages = 10, 990, 3 * maxStreak / 1000
+	refused := func(n int32) a.Code { return a.Seq(store(0, 1024, n), host("fd_read", fdNetwork, 0, 1, 8)) }
+	untilRefused := a.Loop(refused(header), a.Const(0), a.Equal,
+		a.If(refused(size), a.If(a.Op(0x00)), write(fdApp, 1), sleep(1), a.Op(0x0c, 1)))
+	body := a.Seq(host("fd_fdstat_set_flags", fdNetwork, flagNonblocking), a.Drop, sleep(1), untilRefused, read(fdApp, 1), write(fdNetwork, 1), sleep(1), a.Const(0))
+	virtual(t, bodies{exportStart: body}, func(t *testing.T, c *conn, peer net.Conn) {
+		must(c.Write([]byte{1}))(t)
+		go peer.Write(make([]byte, messages*(header+size))) //nolint:errcheck // the guest stops early
+		must(peer.Read(make([]byte, 1)))(t)
+		if n, _ := c.Read(make([]byte, messages)); n != maxStreak/1000+1 {
+			t.Errorf("the turn ended after %d messages", n)
+		}
+	})
+}
+
 func TestABusySideLetsTheOtherHaveATurn(t *testing.T) {
 	untilEmpty := a.Loop(store(0, 1024, 1000), host("fd_read", fdApp, 0, 1, 8), a.Const(0), a.Equal, a.If(sleep(1), a.Op(0x0c, 1)))
 	body := a.Seq(nonblocking, sleep(1), untilEmpty, read(fdNetwork, 1), write(fdApp, 1), a.Const(0))
