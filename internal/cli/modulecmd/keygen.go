@@ -66,6 +66,9 @@ func marshalSecret(key minisign.PrivateKey, passwordFile string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
+	if password == "" {
+		return nil, usage.Bad("password-file", "the first line of %s is empty", passwordFile)
+	}
 	return minisign.EncryptKey(password, key)
 }
 
@@ -75,11 +78,7 @@ func readPassword(path string) (string, error) {
 		return "", usage.Bad("password-file", "%w", err)
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	line = bytes.TrimSuffix(line, []byte("\r"))
-	if len(line) == 0 {
-		return "", usage.Bad("password-file", "the first line of %s is empty", path)
-	}
-	return string(line), nil
+	return string(bytes.TrimSuffix(line, []byte("\r"))), nil
 }
 
 // create never replaces a file, since a lost key cannot be made again.

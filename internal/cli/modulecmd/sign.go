@@ -74,7 +74,11 @@ func (s *signer) readKey() (key minisign.PrivateKey, err error) {
 		return key, nil
 	}
 	if s.passwordFile == "" {
-		return key, usage.Bad("key", "%s is encrypted; give --password-file", s.keyFile)
+		// minisign encrypts even with an empty password.
+		if key, err = minisign.DecryptKey("", text); err != nil {
+			return key, usage.Bad("key", "%s is encrypted; give --password-file", s.keyFile)
+		}
+		return key, nil
 	}
 	password, err := readPassword(s.passwordFile)
 	if err != nil {
