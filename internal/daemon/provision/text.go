@@ -121,6 +121,10 @@ make the web server there a reverse proxy for the relay. For nginx, in the serve
 
 For Caddy, in the site block:
 
-    reverse_proxy %[2]s 127.0.0.1:%[3]d
+    handle %[2]s {
+        reverse_proxy 127.0.0.1:%[3]d
+    }
+
+Caddy runs a top-level try_files or redir first, so move any catch-all one into a handle.
 
 `
