@@ -20,6 +20,7 @@ type Env struct {
 	Secret      transport.Secret
 	MoreSecrets []transport.Secret // that a relay takes beside Secret
 	PathMTU     int
+	HTTP3       bool // from the [Source] of the listener that this is for
 	Modules     ModuleOptions
 	Logger      *slog.Logger
 
@@ -71,8 +72,14 @@ func numbered(urls []string, i int, err error) error {
 
 func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 	s := schemes[l.scheme]
+	known := slices.Concat(s.client, []string{"dev", "control", "priority"})
+	if l.scheme == "ss" {
+		if err := e.dropForeignParameters(l, known); err != nil {
+			return c, err
+		}
+	}
 	if !s.open {
-		if err := l.only(slices.Concat(s.client, []string{"dev", "control", "priority"})); err != nil {
+		if err := l.only(known); err != nil {
 			return c, err
 		}
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/wgmux/wgmux/lwo"
 	"github.com/wgmux/wgmux/transport"
-	"github.com/wgmux/wgmux/transport/ss"
 	"github.com/wgmux/wgmux/transport/tcp"
 	"github.com/wgmux/wgmux/transport/veil"
 	"github.com/wgmux/wgmux/transport/ws"
@@ -20,6 +18,7 @@ import (
 type scheme struct {
 	port           string   // the default, if there is one
 	user, path     bool     // whether the URL has these parts
+	template       bool     // the path is a URI template, which may reach into the query
 	client, server []string // parameters
 	open           bool     // any parameter is allowed
 
@@ -81,23 +80,6 @@ var schemes = map[string]scheme{
 			return tcp.Listen(l.address(), tcp.ListenOptions{Logger: e.Logger})
 		},
 	},
-	"ss": {
-		user: true, client: []string{"target"},
-		candidate: func(_ *Env, l *location) (transport.Candidate, error) {
-			c, err := shadowsocks(l)
-			if err != nil {
-				return transport.Candidate{}, err
-			}
-			return ss.Candidate(l.address(), c)
-		},
-		listen: func(_ *Env, l *location) (transport.Listener, error) {
-			c, err := shadowsocks(l)
-			if err != nil {
-				return nil, err
-			}
-			return ss.Listen(l.address(), c)
-		},
-	},
 	"ws": {
 		port: "80", path: true, client: []string{"host", "token"}, server: []string{"token", "site"},
 		candidate: webSocketCandidate, listen: webSocketListener,
@@ -107,7 +89,7 @@ var schemes = map[string]scheme{
 		client: []string{"sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
 		candidate: webSocketCandidate, listen: webSocketListener,
 	},
-	"awg": amneziaScheme, "quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
+	"awg": amneziaScheme, "ss": shadowsocksScheme, "quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
 }
 
 // HasScheme reports whether this build has the transport of a scheme, such as "quic".
@@ -185,22 +167,6 @@ func (e *Env) takeToken(l *location) (string, []transport.Secret) {
 	return "", e.Secrets()
 }
 
-// shadowsocks reads method:password, plain or in SIP002's base64.
-func shadowsocks(l *location) (ss.Options, error) {
-	user := l.user
-	if !strings.Contains(user, ":") {
-		urlSafe := strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(user)
-		if decoded, err := base64.RawURLEncoding.DecodeString(urlSafe); err == nil {
-			user = string(decoded)
-		}
-	}
-	method, password, ok := strings.Cut(user, ":")
-	if !ok {
-		return ss.Options{}, errors.New("before the @, write METHOD:PASSWORD, or that in base64")
-	}
-	return ss.Options{Method: strings.ToLower(method), Password: password, Target: l.take("target")}, nil
-}
-
 func webSocketCandidate(_ *Env, l *location) (transport.Candidate, error) {
 	return ws.Candidate(l.address(), ws.Options{
 		Path: l.path, Host: l.take("host"), ServerName: l.take("sni"),
@@ -215,6 +181,6 @@ func webSocketListener(e *Env, l *location) (transport.Listener, error) {
 	token, secrets := e.takeToken(l)
 	return ws.Listen(l.address(), ws.ListenOptions{
 		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: token, Secrets: secrets, Site: l.take("site"),
-		NoTLS: l.scheme == "ws", Logger: e.Logger,
+		NoTLS: l.scheme == "ws", HTTP3: e.HTTP3, Logger: e.Logger,
 	})
 }

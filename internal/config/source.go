@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/wgmux/wgmux/transport"
 )
@@ -15,6 +16,8 @@ type Source struct {
 	URL  string // may hold secrets
 	Name string // that of its [Listener]
 	Port string
+	// HTTP3 is set for a wss listener that has a quic one on the same port.
+	HTTP3 bool
 
 	module, config [sha256.Size]byte
 	serverKey      transport.Key
@@ -31,6 +34,10 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 			return nil, numbered(urls, i, err)
 		}
 		s := Source{URL: raw, Name: cmp.Or(l.name, l.String()), Port: l.port, module: fileSum(l.params.Get("module"))}
+		s.HTTP3 = l.scheme == "wss" && slices.ContainsFunc(urls, func(other string) bool {
+			twin, err := parseURL(other)
+			return err == nil && twin.scheme == "quic" && twin.port == l.port
+		})
 		switch l.scheme {
 		case "water":
 			s.config = fileSum(l.params.Get("config"))

@@ -43,6 +43,12 @@ func parseURL(raw string) (*location, error) {
 		return nil, edition.LeftOut(l.scheme + "://")
 	}
 	rest, l.name, _ = strings.Cut(rest, "#")
+	if l.scheme == "ss" {
+		rest = unwrapShadowsocks(rest)
+	}
+	if s.template {
+		rest = escapeTemplate(rest)
+	}
 	rest, query, _ := strings.Cut(rest, "?")
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && (s.user || !strings.Contains(rest[:at], "/")) {
 		l.user = rest[:at]

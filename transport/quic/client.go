@@ -10,14 +10,13 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/quic-go/qpack"
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
-	"github.com/quic-go/quic-go/quicvarint"
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
@@ -35,6 +34,9 @@ type Options struct {
 	// Target is the "host:port" that the server should forward to. The default
 	// is 127.0.0.1:51820. A listener of this package ignores it.
 	Target string
+	// Template is the path and query of the server's URI template (RFC 9298). The
+	// default is "/.well-known/masque/udp/{target_host}/{target_port}/".
+	Template string
 	// Host is the request's authority. The default is ServerName, with the
 	// address's port unless that is 443.
 	Host string
@@ -70,7 +72,7 @@ func newClient(address string, o Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, err := targetPath(cmp.Or(o.Target, "127.0.0.1:51820"))
+	path, err := targetPath(cmp.Or(o.Template, defaultTemplate), cmp.Or(o.Target, "127.0.0.1:51820"))
 	if err != nil {
 		return nil, err
 	}
@@ -95,15 +97,6 @@ func newClient(address string, o Options) (*client, error) {
 	}
 	c.tls.NextProtos = []string{http3.NextProtoH3}
 	return c, nil
-}
-
-// targetPath fills in the template of RFC 9298, which escapes IPv6's colons.
-func targetPath(target string) (string, error) {
-	host, port, _ := net.SplitHostPort(target)
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" {
-		return "", fmt.Errorf("the target %q is not of the form host:port", target)
-	}
-	return pathPrefix + strings.ReplaceAll(url.PathEscape(host), ":", "%3A") + "/" + port + "/", nil
 }
 
 func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
@@ -162,23 +155,40 @@ func (c *client) handshake(ctx context.Context, d transport.Dialer, p *path) (*q
 // connect returns the stream of a request that the server has granted.
 func (c *client) connect(ctx context.Context, conn *quicgo.Conn) (*quicgo.Stream, error) {
 	stop := context.AfterFunc(ctx, func() { hangUp(conn) })
-	var status int
-	stream, err := request(ctx, conn, c.fields)
-	if err == nil {
-		status, err = readStatus(quicvarint.NewReader(stream))
-	}
+	stream, answer, err := c.ask(ctx, conn)
 	switch {
 	case !stop():
 		err = ctx.Err()
 	case errors.Is(err, net.ErrClosed):
 		err = explain(err)
-	case err == nil && status/100 != 2:
-		err = fmt.Errorf("the server answered %s: check the token or secret, and the target", web.Status(status))
+	case err == nil && answer.status/100 != 2:
+		err = fmt.Errorf("the server answered %s: check the token or secret, and the target", web.Status(answer.status))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("CONNECT-UDP: %w", err)
 	}
 	return stream, nil
+}
+
+// ask follows a redirect to another authority, as Mullvad's server sends, but
+// only once and on the same connection. So nobody else gets the token.
+func (c *client) ask(ctx context.Context, conn *quicgo.Conn) (*quicgo.Stream, response, error) {
+	if err := startHTTP3(ctx, conn); err != nil {
+		return nil, response{}, err
+	}
+	stream, answer, err := request(ctx, conn, c.fields)
+	if err != nil || answer.status != http.StatusPermanentRedirect {
+		return stream, answer, err
+	}
+	to, _ := url.Parse(answer.location)
+	if to == nil || to.Host == "" {
+		return stream, answer, nil
+	}
+	stream.Close()
+	fields := slices.Clone(c.fields)
+	authority := slices.IndexFunc(fields, func(f qpack.HeaderField) bool { return f.Name == ":authority" })
+	fields[authority].Value = to.Host
+	return request(ctx, conn, fields)
 }
 
 // A path is a client's tunnel, with the socket under it.

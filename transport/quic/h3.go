@@ -12,11 +12,9 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"sync"
 
 	"github.com/quic-go/qpack"
 	quicgo "github.com/quic-go/quic-go"
-	"github.com/quic-go/quic-go/http3"
 	"github.com/quic-go/quic-go/quicvarint"
 
 	"github.com/wgmux/wgmux/internal/carrier/web"
@@ -24,11 +22,9 @@ import (
 
 // From RFC 9114, RFC 9220 and RFC 9297.
 const (
-	streamControl   = 0x00
 	frameData       = 0x00
 	frameHeaders    = 0x01
 	frameSettings   = 0x04
-	settingConnect  = 0x08
 	settingDatagram = 0x33
 )
 
@@ -54,8 +50,9 @@ func readFrame(r quicvarint.Reader) (kind uint64, payload []byte, err error) {
 	return kind, payload, err
 }
 
-// settings are the features that a peer has enabled.
-type settings struct{ connect, datagrams bool }
+// settings are the features that a peer has enabled. Extended CONNECT is not
+// among them: Mullvad's server takes it without saying so.
+type settings struct{ datagrams bool }
 
 func readSettings(r quicvarint.Reader) (s settings, err error) {
 	kind, payload, err := readFrame(r)
@@ -71,74 +68,41 @@ func readSettings(r quicvarint.Reader) (s settings, err error) {
 		if err != nil {
 			return s, errors.New("SETTINGS is cut short")
 		}
-		switch {
-		case id == settingConnect && value == 1:
-			s.connect = true
-		case id == settingDatagram && value == 1:
+		if id == settingDatagram && value == 1 {
 			s.datagrams = true
 		}
 	}
 	return s, nil
 }
 
-// watchSettings reads a peer's unidirectional streams while conn lasts. The
-// function that it returns waits for the peer's settings.
-func watchSettings(conn *quicgo.Conn) func(context.Context) (settings, error) {
-	var peer settings
-	var once sync.Once
-	known := make(chan struct{})
-	read := func(r quicvarint.Reader) {
-		if kind, err := quicvarint.Read(r); err == nil && kind == streamControl {
-			s, err := readSettings(r)
-			if err != nil {
-				_ = conn.CloseWithError(quicgo.ApplicationErrorCode(http3.ErrCodeMissingSettings), "")
-				return
-			}
-			once.Do(func() {
-				peer = s
-				close(known)
-			})
-		}
-		_, _ = io.Copy(io.Discard, r) // with no QPACK table and no push, nothing else matters
-	}
-	go func() {
-		for {
-			stream, err := conn.AcceptUniStream(context.Background())
-			if err != nil {
-				return
-			}
-			go read(quicvarint.NewReader(stream))
-		}
-	}()
-	return func(ctx context.Context) (settings, error) {
-		select {
-		case <-known:
-			return peer, nil
-		case <-conn.Context().Done():
-			return settings{}, context.Cause(conn.Context())
-		case <-ctx.Done():
-			return settings{}, ctx.Err()
-		}
-	}
-}
-
-// request starts HTTP/3 on conn, and sends an extended CONNECT with these fields.
-func request(ctx context.Context, conn *quicgo.Conn, fields []qpack.HeaderField) (*quicgo.Stream, error) {
+// startHTTP3 exchanges SETTINGS with a server.
+func startHTTP3(ctx context.Context, conn *quicgo.Conn) error {
 	peerSettings := watchSettings(conn)
 	control, err := conn.OpenUniStream()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := control.Write(appendFrame([]byte{streamControl}, frameSettings, []byte{settingDatagram, 1})); err != nil {
-		return nil, err
+		return err
 	}
 	peer, err := peerSettings(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !peer.connect || !peer.datagrams || !conn.ConnectionState().SupportsDatagrams.Remote {
-		return nil, errors.New("the server speaks HTTP/3, but without the datagrams and extended CONNECT that MASQUE needs")
+	if !peer.datagrams || !conn.ConnectionState().SupportsDatagrams.Remote {
+		return errors.New("the server speaks HTTP/3, but without the datagrams that MASQUE needs")
 	}
+	return nil
+}
+
+// A response is what matters of one's header.
+type response struct {
+	status   int
+	location string
+}
+
+// request sends an extended CONNECT with these fields.
+func request(ctx context.Context, conn *quicgo.Conn, fields []qpack.HeaderField) (*quicgo.Stream, response, error) {
 	var block bytes.Buffer
 	encoder := qpack.NewEncoder(&block)
 	for _, field := range fields {
@@ -146,33 +110,40 @@ func request(ctx context.Context, conn *quicgo.Conn, fields []qpack.HeaderField)
 	}
 	stream, err := conn.OpenStreamSync(ctx)
 	if err != nil {
-		return nil, err
+		return nil, response{}, err
 	}
-	_, err = stream.Write(appendFrame(nil, frameHeaders, block.Bytes()))
-	return stream, err
+	if _, err := stream.Write(appendFrame(nil, frameHeaders, block.Bytes())); err != nil {
+		return nil, response{}, err
+	}
+	answer, err := readResponse(quicvarint.NewReader(stream))
+	return stream, answer, err
 }
 
-// readStatus returns the status code of the final response.
-func readStatus(r quicvarint.Reader) (int, error) {
-	for {
+// readResponse returns the final one.
+func readResponse(r quicvarint.Reader) (answer response, err error) {
+	for answer.status < 200 {
 		kind, block, err := readFrame(r)
 		switch {
 		case err != nil:
-			return 0, err
+			return answer, err
 		case kind == frameData:
-			return 0, errors.New("the response has no header")
+			return answer, errors.New("the response has no header")
 		case kind != frameHeaders:
 			continue
 		}
 		// Pseudo-headers come first, and a response has only this one.
-		field, err := qpack.NewDecoder().Decode(block)()
-		status, _ := strconv.Atoi(field.Value)
-		valid := field.Name == ":status" && status >= 100 && status <= 599
+		next := qpack.NewDecoder().Decode(block)
+		field, err := next()
+		answer.status, _ = strconv.Atoi(field.Value)
+		valid := field.Name == ":status" && answer.status >= 100 && answer.status <= 599
 		if err != nil || !valid {
-			return 0, errors.New("the response has no status")
+			return answer, errors.New("the response has no status")
 		}
-		if status >= 200 {
-			return status, nil
+		for ; err == nil; field, err = next() {
+			if field.Name == "location" {
+				answer.location = field.Value
+			}
 		}
 	}
+	return answer, nil
 }

@@ -119,7 +119,7 @@ func TestListenerAgainstStockClient(t *testing.T) {
 }
 
 func FuzzFrames(f *testing.F) {
-	f.Add([]byte{frameSettings, 4, settingConnect, 1, settingDatagram, 1})
+	f.Add([]byte{frameSettings, 4, 8, 1, settingDatagram, 1})
 	f.Add([]byte{frameSettings, 1, 0x40})
 	f.Add([]byte{0x21, 1, 0, frameHeaders, 3, 0, 0, 0xd9})
 	f.Add([]byte{frameHeaders, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff})
@@ -127,8 +127,8 @@ func FuzzFrames(f *testing.F) {
 		if s, err := readSettings(bytes.NewReader(input)); err == nil && s.datagrams && !slices.Contains(input, settingDatagram) {
 			t.Error("datagrams were enabled by nothing")
 		}
-		if status, err := readStatus(bytes.NewReader(input)); err == nil && (status < 200 || status > 599) {
-			t.Errorf("a final status of %d", status)
+		if r, err := readResponse(bytes.NewReader(input)); err == nil && (r.status < 200 || r.status > 599) {
+			t.Errorf("a final status of %d", r.status)
 		}
 	})
 }

@@ -26,11 +26,13 @@ func newPacketCipher(method, password string) (*packetCipher, error) {
 	c := new(packetCipher)
 	keySize := maxKeySize
 	switch method {
-	case "aes-128-gcm":
+	case "aes-128-gcm", "aead_aes_128_gcm":
 		keySize = 16
-	case "aes-256-gcm":
-	case "chacha20-ietf-poly1305":
+	case "aes-256-gcm", "aead_aes_256_gcm":
+	case "chacha20-ietf-poly1305", "chacha20-poly1305", "aead_chacha20_poly1305":
 		c.chacha = true
+	case "2022-blake3-aes-128-gcm", "2022-blake3-aes-256-gcm", "2022-blake3-chacha20-poly1305", "2022-blake3-chacha8-poly1305":
+		return nil, errors.New("wgmux does not speak Shadowsocks 2022; use a port with aes-128-gcm, aes-256-gcm or chacha20-ietf-poly1305")
 	default:
 		// Not quoted: it may be the password, in the wrong place.
 		return nil, errors.New("the method must be aes-128-gcm, aes-256-gcm or chacha20-ietf-poly1305")

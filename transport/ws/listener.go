@@ -33,6 +33,8 @@ type ListenOptions struct {
 	// Site is what everyone else sees: a folder to serve, or an http or https
 	// URL to reverse-proxy. By default they get 404.
 	Site string
+	// HTTP3 has the site advertise that the same UDP port serves it too.
+	HTTP3 bool
 	// NoTLS is for a listener behind a reverse proxy that ends TLS.
 	NoTLS bool
 	// Logger, if set, takes messages. None names a client.
@@ -50,6 +52,9 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	}
 	if l.site, err = web.Site(o.Site, o.Logger); err != nil {
 		return nil, err
+	}
+	if o.HTTP3 {
+		l.site = web.AdvertiseHTTP3(l.site)
 	}
 	if !o.NoTLS {
 		if l.tls, err = tlsconf.Server(o.CertFile, o.KeyFile, o.Logger); err != nil {

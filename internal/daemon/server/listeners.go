@@ -33,6 +33,7 @@ type listeners struct {
 
 // listen binds l's port. Nothing is read there until serve.
 func (l *listener) listen() error {
+	l.env.HTTP3 = l.HTTP3
 	opened, err := l.env.Listen(l.URL)
 	if err != nil {
 		return err
