@@ -358,6 +358,34 @@ func TestOneTLSHandshakeAtATime(t *testing.T) {
 	})
 }
 
+func TestQuickTLSHandshakesMakeNoBurst(t *testing.T) {
+	simulate(t, 5, noSecret, func(w *world) {
+		began := make(chan time.Time, 100)
+		for i := range w.candidates {
+			w.candidates[i].Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+				done, err := d.Turn(ctx, "example.com")
+				if err != nil {
+					return nil, err
+				}
+				defer done()
+				began <- time.Now()
+				return nil, errors.New("reset")
+			}
+		}
+		w.start()
+		w.client.send(ping)
+		var times []time.Time
+		for range 8 {
+			times = append(times, <-began)
+		}
+		for i, fourth := range times[3:] {
+			if took := fourth.Sub(times[i]); took <= second {
+				t.Errorf("four handshakes began in %v", took)
+			}
+		}
+	})
+}
+
 func TestOversizePacketsAreExplained(t *testing.T) {
 	simulate(t, 1, noSecret, func(w *world) {
 		var log testenv.Log

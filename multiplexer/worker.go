@@ -154,7 +154,8 @@ func (m *Multiplexer) dialer(spec transport.Candidate, to netip.AddrPort, pathMT
 	}
 	d.Logger = m.selector.log.With("candidate", spec.Name)
 	d.Turn = func(ctx context.Context, serverName string) (func(), error) {
-		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName)
+		isSent := net.ParseIP(serverName) == nil // a hello carries no address
+		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName, isSent)
 	}
 	return d
 }

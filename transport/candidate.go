@@ -79,8 +79,9 @@ type Dialer struct {
 	// Logger takes the transport's messages.
 	Logger *slog.Logger
 	// Turn waits until no other dial to this protocol is in a TLS handshake
-	// with serverName, since some filters block on a burst of those. Call done
-	// when the handshake ends, or after 400 ms, lest a stall hold others up.
+	// with serverName, and fewer than three have just begun one, since some
+	// filters block on a burst of those. Call done when the handshake ends, or
+	// after 400 ms, lest a stall hold others up.
 	Turn func(ctx context.Context, serverName string) (done func(), err error)
 	// Handshake, if set, has the connection before Dial returns it, as a proxy
 	// at Endpoint needs. It must read nothing that is meant for the transport.

@@ -2,18 +2,19 @@ package ws
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/carrier/hello"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
-	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -43,6 +44,10 @@ type Options struct {
 	Token string
 	// NoTLS sends everything in the clear, the path and token too.
 	NoTLS bool
+	// Hello is whose TLS handshake to imitate: "chrome", "firefox", "go", or the
+	// file of a captured ClientHello. The default is Chrome's, and Firefox's
+	// where that is cut or stalls. With the build tag "small" there is only Go's.
+	Hello string
 }
 
 // Candidate returns a candidate that connects to a "host:port" address. Its
@@ -62,8 +67,10 @@ func Candidate(address string, o Options) (transport.Candidate, error) {
 type client struct {
 	host, path string
 	token      web.Token
-	tls        *tls.Config // nil for none
+	tls        *hello.Client // nil for none
 	overhead   int
+	origin     string
+	noOrigin   atomic.Bool // the server has refused it
 }
 
 func newClient(address string, o Options) (c *client, err error) {
@@ -75,85 +82,106 @@ func newClient(address string, o Options) (c *client, err error) {
 		return nil, err
 	}
 	if o.NoTLS {
-		if o.ServerName != "" || o.CAFile != "" || o.Pin != "" {
-			return nil, errors.New("a server name, CA or pin has no effect without TLS; use wss")
+		if o.ServerName != "" || o.CAFile != "" || o.Pin != "" || o.Hello != "" {
+			return nil, errors.New("a server name, CA, pin or hello has no effect without TLS; use wss")
 		}
 		_, c.host, err = web.Names(address, "", o.Host, "80")
+		c.origin = "http://" + c.host
 		return c, err
 	}
 	if o.ServerName, c.host, err = web.Names(address, o.ServerName, o.Host, "443"); err != nil {
 		return nil, err
 	}
-	if c.tls, err = tlsconf.Client(o.ServerName, o.CAFile, o.Pin); err != nil {
-		return nil, err
-	}
-	c.tls.NextProtos = []string{"http/1.1"}
-	c.tls.DynamicRecordSizingDisabled = true // it would split packets
+	c.origin = "https://" + c.host
 	c.overhead += recordOverhead
-	return c, nil
+	c.tls, err = hello.New(hello.Options{ServerName: o.ServerName, CAFile: o.CAFile, Pin: o.Pin, Profile: o.Hello, Token: c.token})
+	return c, err
 }
 
+// dial asks again without an Origin if it is forbidden. A relay of release 1
+// compares that with Host, which a reverse proxy may have changed.
 func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+	if !c.noOrigin.Load() {
+		path, err := c.open(ctx, d, c.origin)
+		if !errors.Is(err, refusal(http.StatusForbidden)) {
+			return path, err
+		}
+	}
+	path, err := c.open(ctx, d, "")
+	c.noOrigin.Store(err == nil)
+	return path, err
+}
+
+func (c *client) open(ctx context.Context, d transport.Dialer, origin string) (transport.ObfuscatedTransport, error) {
+	link, err := c.connect(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	filler := &recordFiller{Conn: link.top}
+	conn, err := c.upgrade(ctx, requester{filler, link.browser, origin})
+	if err != nil {
+		link.socket.Close()
+		return nil, err
+	}
+	return stream.New(link.socket, filledMessages{newMessages(conn), filler}).Transport(d.Endpoint, c.overhead), nil
+}
+
+// A connection is ready for a request.
+type connection struct {
+	socket  *stream.Socket
+	top     net.Conn
+	browser web.Browser
+}
+
+func (c *client) connect(ctx context.Context, d transport.Dialer) (connection, error) {
+	if c.tls != nil {
+		secured, err := c.tls.Dial(ctx, d)
+		if err != nil {
+			return connection{}, err
+		}
+		return connection{secured.Socket, secured, secured.Browser}, nil
+	}
 	tcp, err := d.Dial(ctx)
 	if err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	socket := stream.NewSocket(tcp)
-	var conn *websocket.Conn
-	secured, err := c.secure(ctx, d, socket)
-	filler := &recordFiller{Conn: secured}
-	if err == nil {
-		conn, err = c.upgrade(ctx, filler)
-	}
-	if err != nil {
-		socket.Close()
-		return nil, err
-	}
-	return stream.New(socket, filledMessages{newMessages(conn), filler}).Transport(d.Endpoint, c.overhead), nil
+	return connection{socket, socket, web.Chrome}, nil
 }
 
-func (c *client) secure(ctx context.Context, d transport.Dialer, conn net.Conn) (net.Conn, error) {
-	if c.tls == nil {
-		return conn, nil
-	}
-	done, err := tlsconf.Turn(ctx, d, c.tls.ServerName)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	secured := tls.Client(conn, c.tls)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		return nil, fmt.Errorf("TLS handshake: %w", tlsconf.Explain(err))
-	}
-	return secured, nil
-}
-
-func (c *client) upgrade(ctx context.Context, conn net.Conn) (*websocket.Conn, error) {
-	// This HTTP client knows no proxy, and no connection but conn.
+func (c *client) upgrade(ctx context.Context, q requester) (*websocket.Conn, error) {
+	// This HTTP client knows no proxy, and no connection but q's.
 	target := url.URL{Scheme: "http", Host: "localhost", Path: c.path}
 	ws, response, err := websocket.Dial(ctx, target.String(), &websocket.DialOptions{ //nolint:bodyclose // Dial does
 		Host:       c.host,
 		HTTPHeader: c.token.Header(),
 		HTTPClient: &http.Client{
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Transport: &http.Transport{
-				DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-				MaxResponseHeaderBytes: web.MaxHeaderBytes,
-			},
+			Transport:     q,
 		},
+		// Browsers offer it, so a proxy may take it up. Ciphertext gains nothing, so we only inflate.
+		CompressionMode:      websocket.CompressionContextTakeover,
+		CompressionThreshold: math.MaxInt,
 	})
 	if err == nil {
 		return ws, nil
 	}
 	if response != nil && response.StatusCode != http.StatusSwitchingProtocols {
-		hint := "check the path, the Host and the token or secret"
-		if response.StatusCode >= http.StatusInternalServerError {
-			hint = "is the relay running behind it?"
-		}
-		return nil, fmt.Errorf("the server answered %s instead of opening a WebSocket: %s", web.Status(response.StatusCode), hint)
+		return nil, refusal(response.StatusCode)
 	}
 	if quoting, ok := errors.AsType[*url.Error](err); ok {
 		err = quoting.Err // without the path
 	}
 	return nil, fmt.Errorf("opening a WebSocket: %w", err)
+}
+
+// A refusal is the status of an answer that opens no WebSocket.
+type refusal int
+
+func (r refusal) Error() string {
+	hint := "check the path, the Host and the token or secret"
+	if r >= http.StatusInternalServerError {
+		hint = "is the relay running behind it?"
+	}
+	return fmt.Sprintf("the server answered %s instead of opening a WebSocket: %s", web.Status(int(r)), hint)
 }

@@ -126,7 +126,8 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 		l.site.ServeHTTP(w, r)
 		return
 	}
-	conn, err := websocket.Accept(w, r, nil)
+	// No cookie admits anyone, so Origin does not matter, and a proxy may have changed Host.
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return // Accept has answered
 	}

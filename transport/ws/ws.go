@@ -3,8 +3,7 @@
 // or the token.
 //
 // Each binary message holds a batch of packets, each after its length as a
-// 16-bit big-endian integer. The TLS handshake is Go's, which an observer can
-// tell from a browser's.
+// 16-bit big-endian integer. A client's hello and request imitate a browser's.
 package ws
 
 import (

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -184,7 +183,7 @@ func TestStrangersAreLimitedAndNotLogged(t *testing.T) {
 	defer junk.Close()
 	fmt.Fprint(junk, "not a TLS handshake")
 	_, _ = io.ReadAll(junk)
-	oldest := testenv.Must(tls.Dial("tcp", address, &tls.Config{InsecureSkipVerify: true}))
+	oldest := testenv.Must(net.Dial("tcp", address)) // silent, or it would outlast the silent ones
 	defer oldest.Close()
 	for range lobby.Capacity {
 		defer testenv.Must(net.Dial("tcp", address)).Close()
