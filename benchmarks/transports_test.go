@@ -13,6 +13,7 @@ import (
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/awg"
+	"github.com/wgmux/wgmux/transport/httpstream"
 	"github.com/wgmux/wgmux/transport/quic"
 	"github.com/wgmux/wgmux/transport/ss"
 	"github.com/wgmux/wgmux/transport/tcp"
@@ -77,6 +78,17 @@ var subjects = []subject{
 				return ws.Listen(a, ws.ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile})
 			},
 			Candidate: must(tb, func(a string) (transport.Candidate, error) { return ws.Candidate(a, ws.Options{Pin: cert.Pin}) }),
+		}
+	}},
+	{name: "https", ends: func(tb testing.TB) transporttest.Subject {
+		cert := testcert.New(tb)
+		return transporttest.Subject{
+			Listen: func(a string) (transport.Listener, error) {
+				return ws.Listen(a, ws.ListenOptions{CertFile: cert.CertFile, KeyFile: cert.KeyFile})
+			},
+			Candidate: must(tb, func(a string) (transport.Candidate, error) {
+				return httpstream.Candidate(a, httpstream.Options{Pin: cert.Pin})
+			}),
 		}
 	}},
 	{name: "quic", window: 32, ends: func(tb testing.TB) transporttest.Subject {

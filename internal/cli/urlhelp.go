@@ -8,6 +8,7 @@ const urlHelp = `URLs:
   tcp://HOST:PORT                     Mullvad's udp-over-tcp
   ss://METHOD:PASSWORD@HOST:PORT      Shadowsocks over UDP
   wss://HOST:PORT/PATH                WebSocket in TLS; ws:// without TLS
+  https://HOST:PORT/PATH              plain requests, to a wss:// listener; also http://
   quic://HOST:PORT                    MASQUE CONNECT-UDP
   wasm://HOST:PORT?module=FILE        a WebAssembly module; needs --trust
   water://HOST:PORT?module=FILE       a WATER module; also takes &config=FILE

@@ -170,8 +170,8 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 }
 
 func (l *location) serves(offer *location) bool {
-	proxied := l.scheme == "ws" && offer.scheme == "wss" // a reverse proxy has the offer's port
-	direct := l.scheme == offer.scheme && l.port == offer.port
+	proxied := l.listensAs() == "ws" && offer.listensAs() == "wss" // a reverse proxy has the offer's port
+	direct := l.listensAs() == offer.listensAs() && l.port == offer.port
 	if !proxied && !direct {
 		return false
 	}

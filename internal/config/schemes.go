@@ -80,15 +80,8 @@ var schemes = map[string]scheme{
 			return tcp.Listen(l.address(), tcp.ListenOptions{Logger: e.Logger})
 		},
 	},
-	"ws": {
-		port: "80", path: true, client: []string{"host", "token"}, server: []string{"token", "site"},
-		candidate: webSocketCandidate, listen: webSocketListener,
-	},
-	"wss": {
-		port: "443", path: true,
-		client: []string{"sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
-		candidate: webSocketCandidate, listen: webSocketListener,
-	},
+	"ws": plainWeb(webSocketCandidate), "wss": secureWeb(webSocketCandidate),
+	"http": plainWeb(requestsCandidate), "https": secureWeb(requestsCandidate),
 	"awg": amneziaScheme, "ss": shadowsocksScheme, "quic": quicScheme, "wasm": wasmScheme, "water": waterScheme,
 }
 
@@ -175,12 +168,12 @@ func webSocketCandidate(_ *Env, l *location) (transport.Candidate, error) {
 }
 
 func webSocketListener(e *Env, l *location) (transport.Listener, error) {
-	if err := needCertificate(l); err != nil && l.scheme == "wss" {
+	if err := needCertificate(l); err != nil && l.listensAs() == "wss" {
 		return nil, err
 	}
 	token, secrets := e.takeToken(l)
 	return ws.Listen(l.address(), ws.ListenOptions{
 		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: token, Secrets: secrets, Site: l.take("site"),
-		NoTLS: l.scheme == "ws", HTTP3: e.HTTP3, Logger: e.Logger,
+		NoTLS: l.listensAs() == "ws", HTTP3: e.HTTP3, Logger: e.Logger,
 	})
 }

@@ -43,7 +43,7 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 			s.config = fileSum(l.params.Get("config"))
 		case "lwo1", "lwo2", "awg":
 			s.serverKey = e.ServerKey
-		case "veil", "ws", "wss", "quic":
+		case "veil", "ws", "wss", "http", "https", "quic":
 			s.bySecret = e.Secret != transport.Secret{} && !l.params.Has("token")
 		}
 		all = append(all, s)

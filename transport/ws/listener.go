@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/wgmux/wgmux/internal/carrier/poll"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
 	"github.com/wgmux/wgmux/internal/carrier/web"
@@ -41,7 +42,8 @@ type ListenOptions struct {
 	Logger *slog.Logger
 }
 
-// Listen listens on a "host:port" address, where the host may be empty.
+// Listen listens on a "host:port" address, where the host may be empty. It also
+// serves the clients of package httpstream.
 func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	l := new(listener)
 	if l.path, err = parsePath(o.Path); err != nil {
@@ -78,6 +80,8 @@ type listener struct {
 	tls  *tls.Config // nil for none
 	path string
 	site http.Handler
+
+	requests *poll.Server
 }
 
 // socketKey finds a request's *stream.Socket in its context.
@@ -90,6 +94,8 @@ func (l *listener) Sockets() []syscall.Conn { return l.port.Sockets() }
 func (l *listener) Close() error { return l.port.Close() }
 
 func (l *listener) Serve(accept transport.Acceptor) error {
+	l.requests = poll.NewServer(l.path, l.Gate, accept)
+	defer l.requests.Shutdown()
 	defer l.port.Shutdown()
 	// It has no timeouts, since the port ends whatever is not accepted in time.
 	server := &http.Server{
@@ -116,6 +122,10 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 }
 
 func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transport.Acceptor) {
+	socket := r.Context().Value(socketKey{}).(*stream.Socket)
+	if l.requests.Handle(w, r, socket) {
+		return
+	}
 	// Both are checked, so that timing does not tell which was wrong.
 	path := web.Equal(r.URL.Path, l.path)
 	pass, token := l.Check(r)
@@ -131,7 +141,6 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 	if err != nil {
 		return // Accept has answered
 	}
-	socket := r.Context().Value(socketKey{}).(*stream.Socket)
 	socket.Invite(web.ForwardedFor(r))
 	go func() { // so that the request, and the stack that TLS's handshake grew, are freed
 		defer pass.OnRevoke(func() { socket.Close() })()

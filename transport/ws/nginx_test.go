@@ -2,19 +2,15 @@ package ws_test
 
 import (
 	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/testkit/echotest"
 	"github.com/wgmux/wgmux/internal/testkit/testcert"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/testnginx"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/ws"
 )
@@ -22,13 +18,6 @@ import (
 // The handshake needs the server name front.test, and the request the Host
 // inner.test. The location is the one in docs/transports.md.
 const nginxConfig = `
-daemon off;
-master_process off;
-pid nginx.pid;
-events {}
-http {
-	access_log off;
-	client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
 	ssl_protocols PROTOCOL;
 	server { listen SECURE ssl default_server; listen PLAIN default_server; ssl_reject_handshake on; return 403; }
 	ssl_certificate "CERT";
@@ -47,35 +36,11 @@ http {
 			proxy_read_timeout 1h;
 		}
 	}
-}
 `
 
-func freeAddresses() (a, b string) {
-	first := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
-	second := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer first.Close()
-	defer second.Close()
-	return first.Addr().String(), second.Addr().String()
-}
-
 func startNginx(t *testing.T, protocol, relay string, cert testcert.Cert) (secure, plain string) {
-	program := testenv.Program(t, "nginx")
-	dir := t.TempDir()
-	secure, plain = freeAddresses()
-	config := strings.NewReplacer("SECURE", secure, "PLAIN", plain, "RELAY", relay, "PROTOCOL", protocol, "CERT", cert.CertFile, "KEY", cert.KeyFile)
-	testenv.Must(0, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config.Replace(nginxConfig)), 0o600))
-	nginx := exec.CommandContext(t.Context(), program, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	nginx.Stderr = t.Output()
-	testenv.Must(0, nginx.Start())
-	t.Cleanup(func() { _ = nginx.Wait() })
-	for range 3000 {
-		if _, err := os.Stat(filepath.Join(dir, "nginx.pid")); err == nil { // written after the ports are open
-			return secure, plain
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	t.Fatal("nginx did not start")
-	return "", ""
+	config := strings.NewReplacer("RELAY", relay, "PROTOCOL", protocol, "CERT", cert.CertFile, "KEY", cert.KeyFile)
+	return testnginx.Start(t, config.Replace(nginxConfig))
 }
 
 func TestClientsBehindNginxAreToldApart(t *testing.T) {

@@ -90,14 +90,17 @@ func (q *Queue) Add(packets [][]byte) bool {
 
 // Take moves the next packets into b. If there are none it returns false, and
 // the caller is no longer the writer.
-func (q *Queue) Take(b *transport.Batch) bool {
+func (q *Queue) Take(b *transport.Batch) bool { return q.TakeSome(b, maxTake) }
+
+// TakeSome is Take, but stops at the packet that reaches a positive limit in bytes.
+func (q *Queue) TakeSome(b *transport.Batch, limit int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b.Reset(nil)
 	if q.bulk.size() > 0 {
 		q.dropStale(q.now())
 	}
-	room := min(max(minTake, q.bulk.size()/4), maxTake)
+	room := min(max(minTake, q.bulk.size()/4), maxTake, limit)
 	for _, l := range []*lane{&q.urgent, &q.bulk} {
 		for room > 0 && l.size() > 0 {
 			p := l.pop()

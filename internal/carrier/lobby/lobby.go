@@ -44,7 +44,11 @@ type Guest struct {
 	lobby    *Lobby
 	hangUp   func()
 	deadline *time.Timer
-	source   fair.Source // under the lobby's lock
+
+	// Under the lobby's lock.
+	source   fair.Source
+	holders  int
+	accepted bool
 }
 
 // Enter adds a connection. The lobby ends it with hangUp, which may be called
@@ -169,6 +173,7 @@ func (g *Guest) Serve(flow Flow, accept transport.Acceptor) {
 		receiver = accept(flow, packets)
 		if receiver != nil {
 			l.mu.Lock()
+			g.accepted = true
 			g.stopWaiting()
 			l.mu.Unlock()
 		}

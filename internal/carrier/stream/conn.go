@@ -112,7 +112,7 @@ func (c *Conn) appendFrames(frames []byte, packets [][]byte) []byte {
 			c.queue.Drop()
 			continue
 		}
-		frames = appendFrame(frames, p)
+		frames = AppendFrame(frames, p)
 	}
 	return frames
 }

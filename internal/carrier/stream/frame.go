@@ -19,14 +19,15 @@ const (
 	maxBatch = 256
 )
 
-func appendFrame(frames, packet []byte) []byte {
+// AppendFrame appends a packet of at most 65,535 bytes, after its length.
+func AppendFrame(frames, packet []byte) []byte {
 	frames = binary.BigEndian.AppendUint16(frames, uint16(len(packet)))
 	return append(frames, packet...)
 }
 
-// splitFrames appends the packets of the whole frames in b, up to maxBatch, and
+// SplitFrames appends the packets of the whole frames in b, up to maxBatch, and
 // returns what is left. Any bytes are valid, so that junk gives no reason to hang up.
-func splitFrames(packets [][]byte, b []byte) (_ [][]byte, rest []byte) {
+func SplitFrames(packets [][]byte, b []byte) (_ [][]byte, rest []byte) {
 	for len(b) >= lengthSize && len(packets) < maxBatch {
 		end := lengthSize + int(binary.BigEndian.Uint16(b))
 		if end > len(b) {
@@ -50,7 +51,7 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 		buf = buf[:len(buf)+n]
 		rest := buf
 		for {
-			packets, rest = splitFrames(packets[:0], rest)
+			packets, rest = SplitFrames(packets[:0], rest)
 			if len(packets) == 0 {
 				break
 			}

@@ -20,8 +20,8 @@ func (t trickle) Read(p []byte) (int, error) { return t.Reader.Read(p[:min(len(p
 func FuzzFrames(f *testing.F) {
 	f.Add([]byte{0, 1, 'a', 0, 0, 0, 2, 'b', 'c', 0, 9, 'd'}, uint16(0), true)
 	f.Add(bytes.Repeat([]byte{0xff}, 3*(1<<16+1)), uint16(999), true)
-	f.Add(append(appendFrame(nil, make([]byte, 40000)), bytes.Repeat([]byte{0, 1, 'a'}, 999)...), uint16(9999), false)
-	f.Add(bytes.Repeat(appendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1), false)
+	f.Add(append(AppendFrame(nil, make([]byte, 40000)), bytes.Repeat([]byte{0, 1, 'a'}, 999)...), uint16(9999), false)
+	f.Add(bytes.Repeat(AppendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1), false)
 	f.Fuzz(func(t *testing.T, input []byte, step uint16, isKnown bool) {
 		var known atomic.Bool
 		known.Store(isKnown)

@@ -120,6 +120,12 @@ func (p *Port) Shutdown() {
 // Invite is [lobby.Guest.Invite], for a socket from a [Port].
 func (s *Socket) Invite(forwardedFor []netip.Addr) { s.guest.Invite(forwardedFor) }
 
+// Hold is [lobby.Guest.Hold], for a socket from a [Port].
+func (s *Socket) Hold() { s.guest.Hold() }
+
+// Release is [lobby.Guest.Release].
+func (s *Socket) Release() { s.guest.Release() }
+
 // Source tells a relay more than RemoteAddr can. The socket must be from a [Port].
 func (c *Conn) Source() fair.Source { return c.socket.guest.Source() }
 

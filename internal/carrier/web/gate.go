@@ -45,6 +45,21 @@ func (g *Gate) Check(r *http.Request) (pass Pass, ok bool) {
 	return pass, pass.secret != nil
 }
 
+// Find is Check for a request that proves a token without showing it. It
+// returns the token that fits.
+func (g *Gate) Find(fits func(Token) bool) (token Token, pass Pass, ok bool) {
+	if !g.bySecret {
+		return g.token, pass, fits(g.token)
+	}
+	for _, secret := range g.secrets.All() {
+		if fits(secret.Value) {
+			token = secret.Value
+			pass.secret = secret
+		}
+	}
+	return token, pass, pass.secret != nil
+}
+
 // Reject counts a request for a tunnel that got the site in its place.
 func (g *Gate) Reject() { g.rejected.Add(1) }
 

@@ -29,7 +29,7 @@ func (s set) has(pkg string) bool {
 
 var (
 	hooks     = set{"firewall", "bypass"}
-	disguises = set{"lwo", "wasm", "wasm/water", "transport/veil", "transport/awg", "transport/ss", "transport/tcp", "transport/ws", "transport/quic"}
+	disguises = set{"lwo", "wasm", "wasm/water", "transport/veil", "transport/awg", "transport/ss", "transport/tcp", "transport/ws", "transport/httpstream", "transport/quic"}
 	// public lacks multiplexer/client, which links every disguise.
 	public  = set{"multiplexer", "transport/...", "lwo", "wasm/...", "firewall/...", "bypass", "simd"}
 	library = set{"internal/session/...", "internal/wasm/...", "internal/carrier/...", "internal/wg/...", "internal/host/..."}
@@ -63,7 +63,7 @@ var rules = []rule{
 
 	{set{"internal/session/..."}, set{"internal/wg/wire", "transport"}},
 	{set{"internal/wasm/..."}, set{"internal/carrier/kdf", "internal/host/files"}},
-	{set{"internal/carrier/..."}, slices.Concat(set{"internal/wg/wire", "internal/host/...", "transport"}, hooks)},
+	{set{"internal/carrier/..."}, slices.Concat(set{"internal/wg/wire", "internal/session/when", "internal/host/...", "transport"}, hooks)},
 	{set{"internal/wg/..."}, set{"internal/host/...", "transport"}},
 	{set{"internal/host/..."}, slices.Concat(set{"transport"}, hooks)},
 	{set{"internal/edition"}, nil},

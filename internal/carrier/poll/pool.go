@@ -1,0 +1,129 @@
+package poll
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wgmux/wgmux/internal/session/when"
+)
+
+const (
+	// minConnections are one on which the relay can answer, and one to send on.
+	minConnections = 2
+	// idleTimeout is below the time for which a relay's lobby keeps a connection.
+	idleTimeout = 45 * time.Second
+
+	// The pause after a connection that came to nothing.
+	firstPause = 250 * time.Millisecond
+	lastPause  = 30 * time.Second
+)
+
+// A pool has a client's connections, and says when to open another.
+type pool struct {
+	all  []*connection
+	idle []*connection // the last is used first, so that spare ones time out
+	size int           // how many there should be
+
+	spacing  time.Duration
+	dialling bool
+	lastDial time.Time
+	pause    time.Duration // zero unless the last connection came to nothing
+}
+
+func newPool(spacing time.Duration) pool { return pool{size: minConnections, spacing: spacing} }
+
+func (p *pool) busy() int { return len(p.all) - len(p.idle) }
+
+// keep returns how many requests the relay may keep waiting. With two, a second
+// packet need not wait a round trip for the next request.
+func (p *pool) keep() int {
+	if len(p.all) > 2*minConnections {
+		return 2
+	}
+	return 1
+}
+
+// isStuckAtOne reports whether a waiting request would hold up all sending.
+func (p *pool) isStuckAtOne() bool { return len(p.all) < minConnections && p.pause > 0 }
+
+// dialAt returns when to open a connection, or zero for never. Wanting says that
+// a request waits for one.
+func (p *pool) dialAt(wanting bool) time.Time {
+	switch {
+	case p.dialling:
+		return when.Never()
+	case len(p.all) < minConnections || (wanting && len(p.all) < p.size):
+		return when.NotBefore(p.lastDial, p.pause)
+	case wanting && p.size < MaxConnections:
+		return when.NotBefore(p.lastDial, max(p.pause, p.spacing))
+	}
+	return when.Never()
+}
+
+func (p *pool) noteDial(now time.Time) {
+	p.dialling = true
+	p.lastDial = now
+}
+
+func (p *pool) noteDialled(ok bool) {
+	p.dialling = false
+	if !ok {
+		p.backOff()
+	}
+}
+
+func (p *pool) backOff() { p.pause = min(max(2*p.pause, firstPause), lastPause) }
+
+func (p *pool) add(c *connection) {
+	p.all = append(p.all, c)
+	p.size = max(p.size, len(p.all))
+	p.rest(c)
+}
+
+func (p *pool) rest(c *connection) {
+	c.allow(idleTimeout)
+	p.idle = append(p.idle, c)
+}
+
+func (p *pool) take() *connection {
+	last := len(p.idle) - 1
+	c := p.idle[last]
+	p.idle = p.idle[:last]
+	return c
+}
+
+// put takes a connection whose request is over.
+func (p *pool) put(c *connection, reusable bool) {
+	c.request = nil
+	if !c.used {
+		c.used = true
+		p.pause = 0
+	}
+	if reusable {
+		p.rest(c)
+	} else {
+		p.remove(c)
+	}
+}
+
+// removeIdle takes a connection that has timed out, or that the other end has closed.
+func (p *pool) removeIdle(c *connection, timedOut bool) {
+	p.remove(c)
+	p.size = max(p.size-1, minConnections)
+	if !timedOut && !c.used {
+		p.backOff()
+	}
+}
+
+func (p *pool) remove(c *connection) {
+	is := func(other *connection) bool { return other == c }
+	p.all = slices.DeleteFunc(p.all, is)
+	p.idle = slices.DeleteFunc(p.idle, is)
+	go c.close() // TLS may wait to say goodbye
+}
+
+func (p *pool) closeAll() {
+	for len(p.all) > 0 {
+		p.remove(p.all[0])
+	}
+}
