@@ -34,7 +34,7 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 			return nil, numbered(urls, i, err)
 		}
 		s := Source{URL: raw, Name: cmp.Or(l.name, l.String()), Port: l.port, module: fileSum(l.params.Get("module"))}
-		s.HTTP3 = l.scheme == "wss" && slices.ContainsFunc(urls, func(other string) bool {
+		s.HTTP3 = l.listensAs() == "wss" && slices.ContainsFunc(urls, func(other string) bool {
 			twin, err := parseURL(other)
 			return err == nil && twin.scheme == "quic" && twin.port == l.port
 		})

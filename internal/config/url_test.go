@@ -35,7 +35,7 @@ func TestParseURL(t *testing.T) {
 	}
 	for raw, want := range map[string]string{
 		"":                     "not a URL",
-		"https://a":            `unknown scheme "https"`,
+		"ftp://a":              `unknown scheme "ftp"`,
 		"udp://a":              "the port is missing",
 		"udp://a:":             "the port must be",
 		"udp://a:+1":           "the port must be",

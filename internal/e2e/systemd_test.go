@@ -108,9 +108,9 @@ func (r *rig) checkRelayUnit(unit string) {
 	r.configure(config, "Bogus = 1")
 	r.shell("systemctl reload " + unit)
 	netlab.WaitFor(r.t, "word of the bad reload", func() bool { return strings.Contains(r.property(unit, "StatusText"), "failed") })
-	r.configure(config, good+"\n[Relay]\nListen = tcp://:80")
+	r.configure(config, good+"\n[Relay]\nListen = tcp://:81")
 	r.shell("systemctl reload " + unit)
-	netlab.WaitFor(r.t, "the new listener", func() bool { return listening("80") })
+	netlab.WaitFor(r.t, "the new listener", func() bool { return listening("81") })
 	if now := r.property(unit, "MainPID"); now != pid {
 		r.t.Errorf("the relay was process %s, and is %s", pid, now)
 	}

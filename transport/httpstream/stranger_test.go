@@ -95,7 +95,7 @@ func TestWhatAProxySees(t *testing.T) {
 		t.Errorf("two requests start alike: %q", paths[1:3])
 	}
 	mu.Unlock()
-	response := testenv.Must(upstream.RoundTrip(again))
+	response := testenv.Must(upstream.RoundTrip(again)) //nolint:bodyclose // it is
 	defer response.Body.Close()
 	if page := testenv.Must(io.ReadAll(response.Body)); response.StatusCode != http.StatusNotFound {
 		t.Errorf("a replay got %s, %q, and not the site", response.Status, page)

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxVia     = 16
-	maxAmnezia = 4 // besides those
+	maxVia     = 32
+	maxOldVia  = 16 // release 1's limit
+	maxAmnezia = 4  // besides those
 	maxTrust   = 8
 )
 

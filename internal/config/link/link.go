@@ -53,6 +53,8 @@ const (
 	firstOptional = 128
 	// kindAmnezia is an awg:// URL, whose parameters would make release 1 refuse the link.
 	kindAmnezia = firstOptional
+	// kindMoreVia is a URL that release 1 must not count, since it takes only maxOldVia.
+	kindMoreVia = firstOptional + 8
 )
 
 // Letters and digits survive shells, chat programs' markup and a change of case.
@@ -76,11 +78,16 @@ func (l Link) Encode() (string, error) {
 	if l.ServerKey != (transport.Key{}) {
 		add(kindServerKey, l.ServerKey[:])
 	}
+	old := 0
 	for _, url := range l.Via {
-		if config.IsAmnezia(url) {
+		switch {
+		case config.IsAmnezia(url):
 			add(kindAmnezia, []byte(url))
-		} else {
+		case old == maxOldVia || strings.HasPrefix(url, "http"):
+			add(kindMoreVia, []byte(url))
+		default:
 			add(kindVia, []byte(url))
+			old++
 		}
 	}
 	for _, key := range l.Trust {
@@ -154,7 +161,7 @@ func (l *Link) readFields(b []byte) error {
 			l.Secret = transport.Secret(value)
 		case kind == kindServerKey && len(value) == len(l.ServerKey) && l.ServerKey == transport.Key{}:
 			l.ServerKey = transport.Key(value)
-		case kind == kindVia, kind == kindAmnezia && config.IsAmnezia(string(value)):
+		case kind == kindVia, kind == kindMoreVia, kind == kindAmnezia && config.IsAmnezia(string(value)):
 			l.Via = append(l.Via, string(value))
 		case kind == kindTrust:
 			l.Trust = append(l.Trust, string(value))

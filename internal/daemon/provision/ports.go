@@ -57,9 +57,14 @@ func randomPorts() (ports []int) {
 
 // free gives a port the benefit of the doubt if only root may bind it.
 func free(network string, port int) bool {
+	err := bind(network, fmt.Sprint(":", port))
+	return err == nil || errors.Is(err, fs.ErrPermission)
+}
+
+// bind tries a port out.
+func bind(network, address string) (err error) {
 	var socket io.Closer
-	var err error
-	if address := fmt.Sprint(":", port); network == "udp" {
+	if network == "udp" {
 		socket, err = net.ListenPacket(network, address)
 	} else {
 		socket, err = net.Listen(network, address)
@@ -67,5 +72,5 @@ func free(network string, port int) bool {
 	if err == nil {
 		socket.Close()
 	}
-	return err == nil || errors.Is(err, fs.ErrPermission)
+	return err
 }

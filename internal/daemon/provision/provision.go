@@ -49,6 +49,9 @@ type Relay struct {
 	pin     string
 	amnezia awg.Options
 	written []file
+
+	fallbacks []fallback
+	plainPath string
 }
 
 // Create writes a relay's files: all or none, and never over an existing one.
@@ -60,7 +63,8 @@ func Create(o Options) (r *Relay, err error) {
 		return nil, usage.Errorf("%s; choose another --output", unnameable)
 	}
 	// The path must be unguessable behind a reverse proxy, which shows it to be special.
-	r = &Relay{Options: o, stem: strings.TrimSuffix(o.Path, ".conf"), webPath: "/" + strings.ToLower(rand.Text()[:16])}
+	r = &Relay{Options: o, stem: strings.TrimSuffix(o.Path, ".conf"), webPath: randomPath(), plainPath: randomPath()}
+	r.fallbacks = pickFallbacks(o, canBind)
 	if o.Amnezia != "" {
 		r.amnezia = drawAmnezia(o.Amnezia, newRandom())
 	}
@@ -92,6 +96,8 @@ const unnameable = "a config cannot name a path with a control character or one 
 func isNameable(path string) bool {
 	return !strings.ContainsAny(path, "#$;,") && !strings.ContainsFunc(path, unicode.IsControl)
 }
+
+func randomPath() string { return "/" + strings.ToLower(rand.Text()[:16]) }
 
 func (r *Relay) secretFile() string { return r.stem + ".secret" }
 func (r *Relay) certFile() string   { return r.stem + ".crt" }

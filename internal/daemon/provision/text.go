@@ -44,15 +44,19 @@ func (r *Relay) config() string {
 	if r.awg != 0 {
 		line("Listen = %s", r.amneziaURL(""))
 	}
+	if len(r.fallbacks) > 0 {
+		line("# Strict networks leave these ports open. If another program needs one, remove it here and below.")
+	}
+	for _, url := range r.fallbackListens() {
+		line("Listen = %s", url)
+	}
 
 	line("\n# What clients dial, in order. After a change, \"wgmux link\" prints the new link.\n[Link]")
 	via := func(name, scheme string, port int, rest string) {
 		for i, host := range r.Hosts {
-			suffix := ""
-			if i > 0 {
-				suffix = fmt.Sprint("-", i+1)
+			if i < fallbackHosts || scheme != "https" {
+				line("Via = %s://%s%s#%s", scheme, net.JoinHostPort(host, strconv.Itoa(port)), rest, numbered(name, i))
 			}
-			line("Via = %s://%s%s#%s%s", scheme, net.JoinHostPort(host, strconv.Itoa(port)), rest, name, suffix)
 		}
 	}
 	via("veil", "veil", r.veil, "")
@@ -63,6 +67,17 @@ func (r *Relay) config() string {
 		via("site", "wss", https, r.webPath)
 	}
 	via("wss", "wss", r.wss, r.webPath+"?pin="+r.pin)
+	for _, url := range r.fallbackVias("udp") {
+		line("Via = %s", url)
+	}
+	if r.ws != 0 {
+		via("site-https", "https", https, r.webPath)
+	} else {
+		via("https", "https", r.wss, r.webPath+"?pin="+r.pin)
+	}
+	for _, url := range r.fallbackVias("tcp") {
+		line("Via = %s", url)
+	}
 	if r.awg != 0 { // last, since it shows a filter the most; and once, since it is long
 		line("Via = %s#awg", r.amneziaURL(r.Hosts[0]))
 	}
@@ -89,7 +104,10 @@ func (r *Relay) Advice() string {
 	}
 	open("udp", r.veil, "veil")
 	open("udp", r.quic, "quic")
-	open("tcp", r.wss, "wss")
+	open("tcp", r.wss, "wss, https")
+	for _, f := range r.fallbacks {
+		open(f.network, f.port, f.scheme+", for networks that pass little else")
+	}
 	open("udp", r.awg, "awg, for AmneziaWG "+r.Amnezia)
 	if r.quic != 0 && r.quic != https {
 		fmt.Fprintf(&b, "\nUDP port 443 is taken, so quic has port %d.\n", r.quic)
@@ -100,7 +118,7 @@ func (r *Relay) Advice() string {
 	fmt.Fprintf(&b, reverseProxy, r.wss, r.webPath, r.ws)
 	if !slices.ContainsFunc(r.Hosts, func(host string) bool { return net.ParseIP(host) == nil }) {
 		b.WriteString("Clients check that site's certificate. Unless it is for an IP address, put the site's\n" +
-			"name in the config's Via line that ends in #site, and print the link again.\n")
+			"name in the config's Via lines for #site and #site-https, and print the link again.\n")
 	}
 	return b.String()
 }
@@ -109,7 +127,7 @@ const reverseProxy = `
 TCP port 443 is taken, so wss has port %[1]d. To pass networks that allow only 443,
 make the web server there a reverse proxy for the relay. For nginx, in the server block:
 
-    location = %[2]s {
+    location ^~ %[2]s {
         proxy_pass http://127.0.0.1:%[3]d;
         proxy_http_version 1.1;
         proxy_set_header Upgrade $http_upgrade;
@@ -121,7 +139,7 @@ make the web server there a reverse proxy for the relay. For nginx, in the serve
 
 For Caddy, in the site block:
 
-    handle %[2]s {
+    handle %[2]s* {
         reverse_proxy 127.0.0.1:%[3]d
     }
 

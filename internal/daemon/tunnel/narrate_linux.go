@@ -55,7 +55,8 @@ func (n *narrator) tellPaths(p *peer, s *story, now time.Time) {
 			headline = "Peer " + p.shortName() + ": " + headline
 		}
 		sdnotify.Status(headline)
-		n.user.Tell(headline, status.Candidates...)
+		untried := func(c multiplexer.CandidateStatus) bool { return c.State == multiplexer.Idle }
+		n.user.Tell(headline, slices.DeleteFunc(slices.Clone(status.Candidates), untried)...)
 	}
 	subject := "firewall " + p.shortName()
 	if status.State == multiplexer.Connected {
