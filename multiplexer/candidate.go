@@ -33,7 +33,7 @@ type candidate struct {
 	earlyFailures int       // paths in a row that died young
 	setbacks      int       // early failures, and what else puts off a return to it
 	muteSince     time.Time // when it last had a fair chance, and did not answer
-	failedAgain   time.Time // when it last died young after a setback, until that is looked into
+	failedYoung   time.Time // when it last did, until that is looked into
 	isBlameless   bool      // its last path lasted, or died with the network
 
 	returnAt time.Time     // when it may next be tried, if it is preferred

@@ -52,7 +52,7 @@ func (s *candidateSet) recordFailure(p *path, now time.Time) {
 	if p.isYoung(now) {
 		c.earlyFailures++
 		c.setbacks++
-		c.failedAgain = when.If(c.setbacks > 1 || c.isBlameless, now)
+		c.failedYoung = now
 		c.isBlameless = false
 	} else {
 		c.forgive()
@@ -63,7 +63,8 @@ func (s *candidateSet) recordFailure(p *path, now time.Time) {
 func (s *candidateSet) noteWinner(winner *path, paths []*path, now time.Time) {
 	for _, p := range paths {
 		answered := p.probes.Acks() > 0 || p == winner
-		p.candidate.silent = (p.tried || p.link == nil) && !answered
+		hadAsLong := !p.created.After(winner.created)
+		p.candidate.silent = !answered && (p.tried || hadAsLong)
 		if answered || now.Sub(p.created) >= fairChance {
 			p.candidate.noteAnswer(answered, now)
 		}

@@ -64,6 +64,7 @@ type path struct {
 	confirmed bool // the resolver has heard that it leads to the server
 
 	size               probe.SizeSearch
+	largeVanished      time.Time
 	meter              probe.Meter
 	test               *probe.Test // nil unless it is part of a trial
 	heldSince          time.Time   // see complaint.isHeld

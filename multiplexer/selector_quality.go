@@ -27,11 +27,13 @@ const (
 
 // measure takes what an ack tells of p.
 func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
-	var sample probe.Sample
+	received := p.takeReceived()
+	if s.health.heardLarge.Before(join.Left.Add(-minProbeDelay)) { // large ones came, but no longer do
+		received.Largest = min(received.Largest, probe.MinPacket-1)
+	}
+	sample := p.probes.EchoSample(join, received, s.now)
 	if ack.Measures() {
-		sample = probe.NewSample(join, ack.Tally, p.takeReceived(), s.now)
-	} else {
-		sample = p.probes.EchoSample(join, p.takeReceived(), s.now)
+		sample = probe.NewSample(join, ack.Tally, received, s.now)
 	}
 	if p.test != nil {
 		p.test.Add(sample)
@@ -42,6 +44,7 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 	}
 	if largeVanish := p.meter.Add(sample); largeVanish {
 		p.size.Recheck(s.now)
+		p.largeVanished = s.now
 	}
 	q, known := p.meter.Recent()
 	if !known || p != s.current || s.upgrade.queue != nil {

@@ -3,7 +3,6 @@ package multiplexer
 import (
 	"cmp"
 	"net/netip"
-	"time"
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/session/probe"
@@ -59,8 +58,8 @@ func (s *selector) startSizing(p *path) {
 
 // nextSizeProbe searches on the paths that carry the tunnel, unless that is idle.
 func (s *selector) nextSizeProbe() (next decision) {
-	active := when.Within(s.health.lastActive(), confirmAfter+time.Second, s.now)
 	for _, p := range s.paths.all {
+		active := when.Within(s.health.lastActive(), confirmAfter, s.now) || when.Within(p.largeVanished, linger, s.now)
 		ready := active && p.downlink && p.test == nil && s.state == connected && !s.view().isTry(p)
 		next = first(s.now, next,
 			decision{action: loseSizeProbe, path: p, at: p.size.TimeoutAt(&p.probes)},

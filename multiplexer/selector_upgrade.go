@@ -37,7 +37,7 @@ func (s *selector) tryToReturn(c *candidate) {
 }
 
 func (s *selector) tryToExplain(c *candidate) {
-	c.failedAgain = time.Time{}
+	c.failedYoung = time.Time{}
 	s.startTrial(c, toExplain, probe.Load{})
 }
 

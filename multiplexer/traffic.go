@@ -3,6 +3,7 @@ package multiplexer
 import (
 	"time"
 
+	"github.com/wgmux/wgmux/internal/session/probe"
 	"github.com/wgmux/wgmux/internal/session/when"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 )
@@ -22,6 +23,7 @@ type traffic struct {
 	heard       time.Time     // the last inbound data on the path in use
 	heardData   time.Time     // likewise, but no keepalive
 	heardGap    time.Duration // before that
+	heardLarge  time.Time     // the last that a narrow path might drop
 	unanswered  time.Time     // the first data sent since heard
 	insisted    time.Time     // the third
 	sends       int
@@ -55,6 +57,9 @@ func (t *traffic) noteSent(data []byte, current *path, now time.Time) {
 
 func (t *traffic) noteHeard(data []byte, now time.Time) {
 	t.heard = now
+	if len(data) > probe.MinPacket {
+		t.heardLarge = now
+	}
 	if len(data) > wire.KeepaliveSize && t.heardData != now {
 		t.heardGap = now.Sub(t.heardData)
 		t.heardData = now

@@ -38,8 +38,8 @@ const (
 	toEscape purpose = iota
 	// toReturn asks whether a preferred candidate works again.
 	toReturn
-	// toExplain asks whether a candidate that has just failed, and not for the first
-	// time, answers at all. If not, the network is out, and its flows are not to blame.
+	// toExplain asks whether a candidate that has just died young answers at all.
+	// If not, the network is out, and its flows are not to blame.
 	toExplain
 )
 
@@ -86,10 +86,12 @@ func (u *upgrade) next(v view, lastActive time.Time) decision {
 		case c == v.current.candidate:
 			return decision{}
 		case c.NoControl:
-		case when.Within(c.failedAgain, time.Second, v.now):
+		case when.Within(c.failedYoung, time.Second, v.now):
 			return decision{action: tryToExplain, candidate: c, at: when.AtOnce()}
 		case when.Come(c.returnAt, v.now):
 			return decision{action: tryToReturn, candidate: c, at: when.AtOnce()}
+		case when.Come(c.returnAt, v.now.Add(firstReturn/2)):
+			return decision{} // or the tunnel would go there by way of a lesser one
 		}
 	}
 	return decision{}
