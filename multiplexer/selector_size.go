@@ -96,6 +96,7 @@ func (s *selector) applySize(p *path) {
 			here.pathMTU = p.measuredMTU()
 		}
 	}
+	s.log.Debug("probed the MTU", "candidate", p.candidate.Name, "largest", p.size.Limit(), "searching", p.size.IsSearching())
 	p.candidate.mtu = p.tunnelMTU()
 	s.effects.noteMTU(s.mtu())
 	limit := int32(p.size.Limit())
