@@ -23,6 +23,7 @@ const (
 // An allowance bounds what choosing by quality costs, in bytes and in moves.
 type allowance struct {
 	spent   float64 // less what was earned; the credit is firstCredit less this
+	saving  bool    // for a comparison, which goes before the return to a path once found bad
 	escapes int
 	escaped [2]time.Time // the newest first
 }

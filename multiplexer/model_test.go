@@ -1,6 +1,7 @@
 package multiplexer_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
@@ -17,7 +18,7 @@ import (
 // finalizers touch channels from outside the bubble; tunnel_test.go uses that.
 type model struct {
 	own, remote transport.Key
-	onData      func(payload byte) // called without the lock
+	onData      func(payload []byte) // called without the lock
 
 	mu          sync.Mutex
 	random      *rand.Rand
@@ -43,6 +44,9 @@ type keys struct {
 	counter   uint64
 	seen      map[uint64]bool
 }
+
+// fullSize is that of a data packet at WireGuard's usual MTU.
+const fullSize = 1420 + wire.KeepaliveSize
 
 // genuine stands for a valid authentication tag.
 const genuine = "genuine!"
@@ -82,12 +86,12 @@ func (w *model) authenticate(handshake []byte) []byte {
 	return handshake
 }
 
-// send sends one byte of payload.
-func (w *model) send(payload byte) {
+// send sends a payload, whose first byte is its kind.
+func (w *model) send(payload ...byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.attempts = 0
-	w.transmit([]byte{payload})
+	w.transmit(payload)
 }
 
 func (w *model) transmit(payload []byte) {
@@ -98,7 +102,12 @@ func (w *model) transmit(payload []byte) {
 		return
 	}
 	k.counter++
-	p := transporttest.Data(k.remote, k.counter, wire.KeepaliveSize+64*len(payload))
+	size := wire.KeepaliveSize + 64*min(len(payload), 1)
+	if len(payload) > 0 && payload[0] >= bulkDown {
+		size = fullSize
+	}
+	p := transporttest.Data(k.remote, k.counter, size)
+	copy(p[size-len(genuine):], genuine) // so that a packet must arrive whole
 	copy(p[16:], genuine)
 	copy(p[24:], payload)
 	w.endpoint(p)
@@ -115,7 +124,7 @@ func (w *model) receive(from func([]byte), p []byte) {
 	deliver := w.consume(from, p)
 	w.mu.Unlock()
 	if deliver {
-		w.onData(p[24])
+		w.onData(p[24:])
 	}
 }
 
@@ -148,6 +157,9 @@ func (w *model) consume(from func([]byte), p []byte) (deliver bool) {
 		}
 		w.confirm(add(w.pending, true))
 	case kind == wire.Data:
+		if len(p) > wire.KeepaliveSize && !bytes.HasSuffix(p, []byte(genuine)) {
+			return false
+		}
 		k, counter := w.keys[wire.Receiver(p)], binary.LittleEndian.Uint64(p[8:])
 		if k == nil || k.seen[counter] || time.Since(k.born) > 180*time.Second {
 			return false

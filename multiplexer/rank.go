@@ -2,6 +2,7 @@ package multiplexer
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/probe"
@@ -36,6 +37,8 @@ type contest struct {
 	preferred bool
 	// complaint is against current, or else why other was once left.
 	complaint complaint
+	// sameLoad is unset while current's quality is that under its own traffic.
+	sameLoad bool
 }
 
 type verdict uint8
@@ -54,15 +57,17 @@ func rank(c contest) (v verdict, reason string) {
 	}
 	a := c.other
 	b := c.current
-	if isWorse(a.worst(), b.worst()) {
+	if c.otherLosesMore() {
 		return stay, ""
 	}
 	const faster = "under the same load %s carried %s %s, and %s %s"
+	down := compareRate(a.Down, b.Down, c.complaint.down)
+	up := compareRate(a.Up, b.Up, c.complaint.up)
 	switch {
-	case isFaster(a.Down, b.Down, c.complaint.down):
-		return move, fmt.Sprintf(faster, b.name, rate(b.Down), "down", a.name, rate(a.Down))
-	case isFaster(a.Up, b.Up, c.complaint.up):
-		return move, fmt.Sprintf(faster, b.name, rate(b.Up), "up", a.name, rate(a.Up))
+	case down != stay:
+		return down, fmt.Sprintf(faster, b.name, rate(b.Down), "down", a.name, rate(a.Down))
+	case up != stay:
+		return up, fmt.Sprintf(faster, b.name, rate(b.Up), "up", a.name, rate(a.Up))
 	case lags(b, a):
 		return move, fmt.Sprintf("a round trip took %v on %s, and %v on %s", round(b.delay()), b.name, round(a.High), a.name)
 	case hidesLoss(a, b):
@@ -85,6 +90,17 @@ func rankPreferred(c contest) (verdict, string) {
 	return move, a.name + " is preferred, and works"
 }
 
+// otherLosesMore reports whether other loses clearly more than current. An overload
+// hides a path's own loss, so then each direction counts alone.
+func (c contest) otherLosesMore() bool {
+	if !c.complaint.isHeld() {
+		return isWorse(c.other.worst(), c.current.worst())
+	}
+	worseUp := (c.sameLoad || c.complaint.up == 0) && isWorse(c.other.Up, c.current.Up)
+	worseDown := (c.sameLoad || c.complaint.down == 0) && isWorse(c.other.Down, c.current.Down)
+	return worseUp || worseDown
+}
+
 // worst returns the direction that falls shorter.
 func (c contender) worst() probe.Flow {
 	if shortfall(c.Up) > shortfall(c.Down) {
@@ -96,11 +112,17 @@ func (c contender) worst() probe.Flow {
 // shortfall returns the share of the load that was lost, or was left in a queue.
 func shortfall(f probe.Flow) float64 { return 1 - (1-f.Loss())*(1-max(f.Lag-lagTolerance, 0)) }
 
-// isFaster reports whether a beats b, and the rate that b was held at before the test,
-// if it was. It discounts both by what chance may have done to them.
-func isFaster(a, b probe.Flow, heldAt float64) bool {
-	chance := func(f probe.Flow) float64 { return 2 * f.LossError() / max(1-f.Loss(), 0.1) }
-	return heldAt > 0 && a.Rate*(1-chance(a)) > fasterBy*max(b.Rate*(1+chance(b)), heldAt)
+// compareRate says move if a beats b, beyond what chance losses may have done to
+// them, and also carries more than b was held at before the test.
+func compareRate(a, b probe.Flow, heldAt float64) verdict {
+	rateError := func(f probe.Flow) float64 { return f.LossError() / max(1-f.Loss(), 0.1) }
+	switch {
+	case heldAt == 0 || a.Rate <= max(fasterBy*b.Rate, heldAt):
+		return stay
+	case a.Rate < b.Rate*(1+3*math.Hypot(rateError(a), rateError(b))):
+		return unsure
+	}
+	return move
 }
 
 // compareLoss says move if a loses at most half of what b does, beyond chance.

@@ -43,7 +43,7 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 		s.allowance.earn(p.meter.BytesUntil(sample))
 	}
 	if largeVanish := p.meter.Add(sample); largeVanish {
-		p.size.Recheck(s.now)
+		p.size.Recheck()
 		p.largeVanished = s.now
 	}
 	q, known := p.meter.Recent()
@@ -83,10 +83,13 @@ func (s *selector) review(p *path, q probe.Quality) {
 		return
 	}
 	cost := 3 * c.load().Cost(p.meter.Lowest()) // once alone, and then on both paths
-	if here.wantsReview(c, s.now) && s.allowance.affords(cost, here.hasCollapsed(c)) {
+	wanted := here.wantsReview(c, s.now)
+	s.allowance.saving = wanted && !s.allowance.affords(cost, here.hasCollapsed(c))
+	if wanted && !s.allowance.saving {
 		s.log.Debug("comparing paths", "candidate", p.candidate.Name, "quality", q)
 		s.upgrade.complaint = c
 		s.upgrade.queue = s.alternatives()
+		s.upgrade.noBetter = nil
 	}
 }
 

@@ -31,7 +31,8 @@ func (s *selector) tryToReturn(c *candidate) {
 	load := why.load()
 	load.LargeJoins = !load.IsHeavy() && !c.isBlameless
 	s.upgrade.schedule(c, s.now)
-	if !load.IsHeavy() || s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false) {
+	affordable := !s.allowance.saving && s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false)
+	if !load.IsHeavy() || affordable {
 		s.startTrial(c, toReturn, load)
 	}
 }
@@ -102,6 +103,7 @@ func (s *selector) judgeTrial() {
 
 func (s *selector) contest(t *trial) contest {
 	c := contest{current: s.current.contender(), other: t.path.contender(), complaint: s.upgrade.complaint}
+	c.sameLoad = s.current.test != nil
 	switch {
 	case t.purpose == toReturn:
 		c.preferred = true
@@ -130,9 +132,11 @@ func (s *selector) passTrial(reason string, oldQuality probe.Quality) {
 	if t.purpose == toEscape {
 		why := s.upgrade.complaint
 		why.loss = max(why.loss, oldQuality.Up.Loss(), oldQuality.Down.Loss())
-		here.noteFinding(old.candidate, why, s.now)
+		for _, c := range append(s.upgrade.noBetter, old.candidate) {
+			here.noteFinding(c, why, s.now)
+			c.setbacks += escapeSetbacks
+		}
 		here.noteBetter(s.now)
-		old.candidate.setbacks += escapeSetbacks
 		s.allowance.noteEscape(s.now)
 	}
 	old.draining = true
@@ -154,6 +158,7 @@ func (s *selector) failTrial() {
 	case t.purpose == toEscape && answered:
 		// A new flow of the same candidate is worth its bytes only for want of others.
 		s.upgrade.dropFromQueue(s.current)
+		s.upgrade.noBetter = append(s.upgrade.noBetter, c)
 	}
 	s.stopTrial()
 	if !t.path.dropped && s.race == nil {

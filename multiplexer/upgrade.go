@@ -28,6 +28,7 @@ type upgrade struct {
 	trial     *trial
 	complaint complaint    // that the queue is being tried for
 	queue     []*candidate // nil unless the path in use is under review
+	noBetter  []*candidate // that answered in this review, and lost
 }
 
 // A purpose is what a trial is to find out.

@@ -37,6 +37,9 @@ const (
 	ping = iota
 	pong
 	oneWay
+	receipt
+	bulkDown // these two are full-size
+	bulkUp
 )
 
 // A world is a client and a server in virtual time, with the real multiplexer
@@ -57,7 +60,8 @@ type world struct {
 	open     map[*watchedPath]bool
 	events   []string
 	sent     []time.Time // by the client, on any path
-	arrivals [3][]time.Time
+	arrivals [bulkUp + 1][]time.Time
+	bulk     *transfer
 }
 
 // simulate runs f in a world of n healthy paths, which f must start.
@@ -126,12 +130,17 @@ func (w *world) restartRelay() {
 	w.relay = r
 }
 
-func (w *world) arrived(payload byte) {
+func (w *world) arrived(payload []byte) {
+	kind := payload[0]
 	w.mu.Lock()
-	w.arrivals[payload] = append(w.arrivals[payload], time.Now())
+	w.arrivals[kind] = append(w.arrivals[kind], time.Now())
+	bulk := w.bulk
 	w.mu.Unlock()
-	if payload == ping {
+	if kind == ping {
 		w.server.send(pong)
+	}
+	if bulk != nil && kind >= receipt {
+		bulk.take(payload)
 	}
 }
 

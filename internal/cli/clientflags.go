@@ -35,6 +35,7 @@ func (c *clientFlags) register(cmd *cobra.Command) {
 	f.StringVar(&c.proxy, "proxy", "", proxyHelp)
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")
+	f.BoolVar(&c.given.Metered, "metered", false, "stay on a path while it answers, and spend no traffic on testing others")
 	c.bondFlags.register(cmd)
 	f.StringArrayVar(&c.given.OfferHosts, "offer-host", nil, "let the relay's offers name this `HOST`, besides those of --via (repeatable)")
 }

@@ -44,7 +44,7 @@ The exit status is 1 unless some candidate was shown to work.`,
 	flags.StringVar(&f.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if WGCONF does not give it")
 	// These mean nothing here, but a client's flags and file work as they are.
 	flags.String("listen", "", "")
-	for _, name := range []string{"listen", "kill-switch", "allow-lan", "metrics", "stagger", "offer-host"} {
+	for _, name := range []string{"listen", "kill-switch", "allow-lan", "metrics", "stagger", "metered", "offer-host"} {
 		flags.Lookup(name).Hidden = true
 	}
 	cmd.Annotations = map[string]string{otherSections: "up proxy tunnel"}

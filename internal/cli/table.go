@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -54,6 +55,9 @@ func describeClient(t *table.Table, r admin.Report) {
 	if r.Commits > 1 {
 		t.Row("moves:", fmt.Sprint(r.Commits-1))
 	}
+	if r.Commits > 1 && r.Reason != "" {
+		t.Row("last move:", r.Reason)
+	}
 	t.Row("mtu:", fmt.Sprint(r.MTU))
 	t.Row("packets:", fmt.Sprintf("%d dropped, %d oversize", r.Dropped, r.Oversize))
 	for _, warning := range r.Warnings {
@@ -68,7 +72,7 @@ func describeClient(t *table.Table, r admin.Report) {
 		}
 		t.Row(c.Name, string(c.State), note)
 	}
-	describeBond(t, r)
+	describePaths(t, r)
 	if len(r.Offers) > 0 {
 		t.Section("OFFER", "STATE", "NOTE")
 	}
@@ -77,16 +81,26 @@ func describeClient(t *table.Table, r admin.Report) {
 	}
 }
 
-func describeBond(t *table.Table, r admin.Report) {
-	if slices.ContainsFunc(r.Candidates, func(c admin.CandidateReport) bool { return c.Bonded != nil }) {
-		t.Section("PATH", "ROUND TRIP", "UP", "LOST", "DOWN", "LOST")
+// describePaths shows what was measured: of a bond's paths by the bond.
+func describePaths(t *table.Table, r admin.Report) {
+	measured := slices.DeleteFunc(slices.Clone(r.Candidates), func(c admin.CandidateReport) bool {
+		return c.Bonded == nil && c.Quality.PathReport == admin.PathReport{}
+	})
+	if len(measured) > 0 {
+		t.Section("PATH", "ROUND TRIP", "UP", "LOST", "DOWN", "LOST", "MTU")
 	}
-	for _, c := range r.Candidates {
-		if b := c.Bonded; b != nil {
-			t.Row(c.Name, fmt.Sprintf("%.1f ms", b.RoundTripMS),
-				fmt.Sprintf("%.1f Mbit/s", b.SendMbit), fmt.Sprintf("%.1f%%", 100*b.SendLoss),
-				fmt.Sprintf("%.1f Mbit/s", b.ReceiveMbit), fmt.Sprintf("%.1f%%", 100*b.ReceiveLoss))
+	for _, c := range measured {
+		p := cmp.Or(c.Bonded, &c.Quality.PathReport)
+		cells := []string{c.Name, "", "", "", fmt.Sprintf("%.1f Mbit/s", p.ReceiveMbit), fmt.Sprintf("%.1f%%", 100*p.ReceiveLoss), ""}
+		if p.RoundTripMS > 0 { // so there are probes, which see the way up
+			cells[1] = fmt.Sprintf("%.1f ms", p.RoundTripMS)
+			cells[2] = fmt.Sprintf("%.1f Mbit/s", p.SendMbit)
+			cells[3] = fmt.Sprintf("%.1f%%", 100*p.SendLoss)
 		}
+		if c.Quality.MTU > 0 {
+			cells[6] = fmt.Sprint(c.Quality.MTU)
+		}
+		t.Row(cells...)
 	}
 }
 

@@ -39,6 +39,9 @@ type Options struct {
 	// Proxy, if set, is the URL of an HTTP or SOCKS5 proxy, which may have a
 	// password. The client then dials nothing else, and so uses no UDP.
 	Proxy string
+	// Metered keeps the tunnel on a path for as long as that answers, and spends
+	// no traffic on testing others.
+	Metered bool
 	// StateDir, if set, is a folder of the app's own that keeps offers, compiled
 	// modules and DNS answers for the next start.
 	StateDir string
@@ -87,7 +90,7 @@ func New(l Link, o Options) (*Client, error) {
 	e, err := engine.New(env, engine.Settings{
 		Via:      via,
 		Upstream: upstream,
-		Options:  multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir},
+		Options:  multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir, Metered: o.Metered},
 	})
 	if bad, ok := errors.AsType[*usage.SettingError](err); ok {
 		err = bad.Err // an app has no flags

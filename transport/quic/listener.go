@@ -72,7 +72,7 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	l.quic.ConnContext = l.handshakes.begin
 	l.quic.VerifySourceAddress = l.handshakes.needRetry
 	if l.quic.StatelessResetKey, err = resetKey(config, l.Addr()); err == nil {
-		l.conns, err = l.quic.Listen(config, newConfig(min(safePacket, packetSize(l.pathMTU, nil))))
+		l.conns, err = l.quic.ListenEarly(config, newConfig(min(safePacket, packetSize(l.pathMTU, nil))))
 	}
 	if err != nil {
 		udp.Close()
@@ -107,9 +107,10 @@ type listener struct {
 
 	socket     *net.UDPConn
 	quic       quicgo.Transport
-	conns      *quicgo.Listener
+	conns      *quicgo.EarlyListener
 	handshakes handshakes
 	lobby      lobby.Lobby
+	serving    sync.WaitGroup
 	closing    sync.Once
 }
 
@@ -135,6 +136,7 @@ func (l *listener) Close() error {
 
 func (l *listener) Serve(accept transport.Acceptor) error {
 	defer l.lobby.Wait()
+	defer l.serving.Wait()
 	defer l.Close()
 	for {
 		conn, err := l.conns.Accept(context.Background())
@@ -143,10 +145,8 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 		} else if err != nil {
 			return explain(err)
 		}
-		l.handshakes.finish(conn)
 		c := &serverConn{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
-		c.guest = l.lobby.Enter(fair.FromRemote(conn.RemoteAddr()), func() { hangUp(conn) })
-		go c.serve()
+		l.serving.Go(c.serve)
 	}
 }
 
@@ -160,8 +160,9 @@ type serverConn struct {
 	tunnelled atomic.Bool
 }
 
+// serve sends SETTINGS with the handshake, as web servers do, which saves the
+// client a round trip.
 func (c *serverConn) serve() {
-	defer c.guest.Leave()
 	defer hangUp(c.conn)
 	server := &http3.Server{
 		Handler:         c,
@@ -173,6 +174,14 @@ func (c *serverConn) serve() {
 	if err != nil {
 		return
 	}
+	select {
+	case <-c.conn.HandshakeComplete():
+	case <-c.conn.Context().Done():
+		return
+	}
+	c.listener.handshakes.finish(c.conn)
+	c.guest = c.listener.lobby.Enter(fair.FromRemote(c.conn.RemoteAddr()), func() { hangUp(c.conn) })
+	defer c.guest.Leave()
 	for {
 		stream, err := c.conn.AcceptStream(context.Background())
 		if err != nil {

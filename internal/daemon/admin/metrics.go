@@ -51,14 +51,37 @@ func (r Report) measure(p *metrics.Page) {
 	for _, c := range r.Candidates {
 		addStates(p, states, c.State, metrics.Label{Name: "candidate", Value: c.Name})
 	}
+	r.measureQuality(p)
 	if r.RoundTripMS > 0 {
 		p.Gauge("wgmux_client_round_trip_seconds", "the last that a probe measured").Add(r.RoundTripMS / 1000)
 	}
-	p.Gauge("wgmux_client_mtu_bytes", "the largest interface MTU that suits every candidate").Add(float64(r.MTU))
+	p.Gauge("wgmux_client_mtu_bytes", "the largest interface MTU that suits every candidate and the path in use").Add(float64(r.MTU))
 	p.Gauge("wgmux_client_warnings", "warnings in the status, such as of a routing loop").Add(float64(len(r.Warnings)))
 	p.Counter("wgmux_client_commits", "paths committed to, the first included").Add(float64(r.Commits))
 	p.Counter("wgmux_client_dropped", "packets that found no path, or a full one").Add(float64(r.Dropped))
 	p.Counter("wgmux_client_oversize", "packets too large for the path").Add(float64(r.Oversize))
+}
+
+// measureQuality leaves out the candidates that were never measured.
+func (r Report) measureQuality(p *metrics.Page) {
+	for _, gauge := range []struct {
+		name, help string
+		value      func(QualityReport) float64
+	}{
+		{"round_trip_seconds", "the round trip", func(q QualityReport) float64 { return q.RoundTripMS / 1000 }},
+		{"send_bytes_per_second", "the rate that arrived at the relay", func(q QualityReport) float64 { return q.SendMbit * 1e6 / 8 }},
+		{"receive_bytes_per_second", "the rate that arrived from the relay", func(q QualityReport) float64 { return q.ReceiveMbit * 1e6 / 8 }},
+		{"send_loss_ratio", "the share lost on the way to the relay", func(q QualityReport) float64 { return q.SendLoss }},
+		{"receive_loss_ratio", "the share lost on the way from the relay", func(q QualityReport) float64 { return q.ReceiveLoss }},
+		{"mtu_bytes", "the largest interface MTU that it carries whole, or 0", func(q QualityReport) float64 { return float64(q.MTU) }},
+	} {
+		p.Gauge("wgmux_client_candidate_"+gauge.name, gauge.help+", as last measured")
+		for _, c := range r.Candidates {
+			if c.Quality != (QualityReport{}) {
+				p.Add(gauge.value(c.Quality), metrics.Label{Name: "candidate", Value: c.Name})
+			}
+		}
+	}
 }
 
 // addStates gives every state a series, so that none goes stale at a change.

@@ -15,6 +15,7 @@ type Report struct {
 	State       multiplexer.State `json:"state"`
 	Selected    string            `json:"selected"`
 	Endpoint    string            `json:"endpoint,omitempty"`
+	Reason      string            `json:"reason,omitempty"`
 	RoundTripMS float64           `json:"round_trip_ms,omitempty"`
 	MTU         int               `json:"mtu"`
 	Candidates  []CandidateReport `json:"candidates"`
@@ -33,14 +34,21 @@ type Report struct {
 
 // A CandidateReport is about one of a client's candidates.
 type CandidateReport struct {
-	Name   string            `json:"name"`
-	State  multiplexer.State `json:"state"`
-	Error  string            `json:"error,omitempty"`
-	Bonded *BondReport       `json:"bonded,omitempty"`
+	Name    string            `json:"name"`
+	State   multiplexer.State `json:"state"`
+	Error   string            `json:"error,omitempty"`
+	Bonded  *PathReport       `json:"bonded,omitempty"`
+	Quality QualityReport     `json:"quality,omitzero"`
 }
 
-// A BondReport is about one path of a bond.
-type BondReport struct {
+// A QualityReport is what was last measured on a candidate's path.
+type QualityReport struct {
+	PathReport
+	MTU int `json:"mtu,omitempty"`
+}
+
+// A PathReport is about one path, of a bond or not.
+type PathReport struct {
 	RoundTripMS float64 `json:"round_trip_ms"`
 	SendMbit    float64 `json:"send_mbit"`
 	ReceiveMbit float64 `json:"receive_mbit"`
@@ -52,8 +60,10 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 
 func newCandidateReport(c multiplexer.CandidateStatus) CandidateReport {
 	r := CandidateReport{Name: c.Name, State: c.State, Error: c.Error}
+	q := c.Quality
+	r.Quality = QualityReport{PathReport{milliseconds(q.RoundTrip), q.SendRate / 1e6, q.ReceiveRate / 1e6, q.SendLoss, q.ReceiveLoss}, q.MTU}
 	if b := c.Bonded; b != nil {
-		r.Bonded = &BondReport{milliseconds(b.RoundTrip), b.SendRate / 1e6, b.ReceiveRate / 1e6, b.SendLoss, b.ReceiveLoss}
+		r.Bonded = &PathReport{milliseconds(b.RoundTrip), b.SendRate / 1e6, b.ReceiveRate / 1e6, b.SendLoss, b.ReceiveLoss}
 	}
 	return r
 }
@@ -77,7 +87,7 @@ type SecretReport struct {
 // ClientReport returns what a client's status says. The caller adds the rest.
 func ClientReport(s multiplexer.Status) Report {
 	r := Report{
-		State: s.State, Selected: s.Selected, RoundTripMS: milliseconds(s.RoundTrip), MTU: s.MTU,
+		State: s.State, Selected: s.Selected, Reason: s.Reason, RoundTripMS: milliseconds(s.RoundTrip), MTU: s.MTU,
 		Commits: s.Commits, Dropped: s.Dropped, Oversize: s.Oversize,
 	}
 	if s.Selected != "" {

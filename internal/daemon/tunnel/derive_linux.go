@@ -16,7 +16,6 @@ import (
 
 const (
 	keepalive = 25 // seconds; it also makes WireGuard handshake at once
-	leastIPv6 = 1280
 )
 
 // mainRoutes returns the routes of wg-quick's that take marked packets too.
@@ -54,10 +53,15 @@ func (q *quickTunnel) derive() error {
 func (q *quickTunnel) mtu() int {
 	mtu := q.peers().mtu()
 	mtu = min(mtu, cmp.Or(q.file.MTU, mtu))
+	return max(mtu, q.leastMTU())
+}
+
+// leastMTU returns how low the interface's MTU may go.
+func (q *quickTunnel) leastMTU() int {
 	if slices.ContainsFunc(slices.Concat(q.file.Addresses, q.file.AllowedIPs()), func(p netip.Prefix) bool { return p.Addr().Is6() }) {
-		return max(mtu, leastIPv6) // or Linux takes IPv6 off the link
+		return leastIPv6
 	}
-	return mtu
+	return 0
 }
 
 // findDirect looks up the Endpoint of each peer that has no link. Left to wg(8),

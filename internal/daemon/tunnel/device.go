@@ -32,6 +32,7 @@ func serveDevice(ctx context.Context, in *instance) error {
 		Errorf:   func(format string, args ...any) { in.log.Error("wireguard: " + fmt.Sprintf(format, args...)) },
 	})
 	defer wg.Close()
+	in.host.ownMTU(name, min(leastIPv6, mtu), mtu)
 
 	uapi, err := listenUAPI(name)
 	if err != nil {

@@ -40,6 +40,7 @@ type host struct {
 
 	moved chan struct{} // has a signal when the network has changed
 	nat64 netip.Prefix  // the last that followNAT64 chose
+	mtu   ownedMTU
 
 	wall    *nftables.KillSwitch
 	recheck *time.Timer

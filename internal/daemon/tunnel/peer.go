@@ -55,8 +55,8 @@ func (p *plan) newPeer(h *host, l storedLink) (*peer, error) {
 	e, err := engine.New(env, engine.Settings{
 		Via: l.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
 		Options: multiplexer.Options{
-			Mode: p.Mode, Stagger: p.Stagger, Resolvers: p.Resolvers, TunnelDNS: p.tunnelDNS, StateDir: stateDir,
-			Firewall: h.firewall.Hook(), Bypass: h.bypass,
+			Mode: p.Mode, Metered: p.Metered, Stagger: p.Stagger, Resolvers: p.Resolvers, TunnelDNS: p.tunnelDNS, StateDir: stateDir,
+			Firewall: h.firewall.Hook(), Bypass: h.bypass, OnMTU: func(int) { h.fitMTU() },
 		},
 	})
 	if err != nil {

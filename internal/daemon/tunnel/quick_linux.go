@@ -144,6 +144,7 @@ func (q *quickTunnel) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	q.host.ownMTU(q.host.tunnel, q.leastMTU(), q.changes.MTU)
 	q.user.Tell(fmt.Sprintf("%s is up, with an MTU of %d. Ctrl-C takes it down.", q.host.tunnel, q.changes.MTU))
 	sdnotify.Ready(q.host.tunnel + " is up")
 	helpers.Go(func() { inspector.run(ctx, changed) })

@@ -37,6 +37,7 @@ type Settings struct {
 	KillSwitch bool
 	AllowLAN   bool
 	Resolvers  []netip.AddrPort
+	Metered    bool
 	Stagger    time.Duration // as in [multiplexer.Options]
 	Mode       multiplexer.Mode
 	Uplinks    engine.Uplinks

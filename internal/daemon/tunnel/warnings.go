@@ -17,13 +17,8 @@ func (h *host) warnings() []string {
 	if loop := h.loop(); loop != "" {
 		warnings = append(warnings, loop)
 	}
-	all := h.peers.Load()
-	oversize := slices.ContainsFunc(*all, func(p *peer) bool { return p.client.Status().Oversize > 0 })
-	if mtu := h.linkMTU(); mtu > all.mtu() {
-		warnings = append(warnings, fmt.Sprintf(
-			"the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, mtu, all.mtu()))
-	} else if mtu == 0 && oversize {
-		warnings = append(warnings, fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", all.mtu()))
+	if mtu := h.mtuWarning(); mtu != "" {
+		warnings = append(warnings, mtu)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

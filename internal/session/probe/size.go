@@ -21,7 +21,7 @@ const (
 	firstRaise = 15 * time.Second
 	lastRaise  = 10 * time.Minute
 	// recheckGap keeps loss from having a path probed all the time.
-	recheckGap = 5 * time.Second
+	recheckGap = 2 * time.Second
 )
 
 // A SizeSearch finds the largest WireGuard packet that crosses a path both ways,
@@ -50,7 +50,7 @@ type SizeSearch struct {
 func NewSizeSearch(guess, top int) SizeSearch {
 	s := SizeSearch{top: top, limit: min(guess, top)}
 	s.found = s.limit
-	s.Recheck(when.Never())
+	s.Recheck()
 	return s
 }
 
@@ -66,9 +66,9 @@ func (s *SizeSearch) IsNarrow() bool { return s.found < s.top }
 // IsSearching reports whether probes are being lost on purpose.
 func (s *SizeSearch) IsSearching() bool { return s.trying != 0 }
 
-// Recheck starts a search, unless one is running or has just ended.
-func (s *SizeSearch) Recheck(now time.Time) {
-	if s.IsSearching() || s.limit <= MinPacket || when.Within(s.ended, recheckGap, now) {
+// Recheck starts a search, unless one is running.
+func (s *SizeSearch) Recheck() {
+	if s.IsSearching() || s.limit <= MinPacket {
 		return
 	}
 	s.tooLarge = 0
@@ -85,7 +85,7 @@ func (s *SizeSearch) ProbeAt(log *Log) time.Time {
 	case !s.probeLeft.IsZero():
 		return when.Never()
 	case s.IsSearching():
-		return when.If(log.Misses() == 0, log.AfterJoin(MinPace))
+		return when.If(log.Misses() == 0, when.All(log.AfterJoin(MinPace), when.NotBefore(s.ended, recheckGap)))
 	default:
 		return when.If(s.IsNarrow(), log.After(s.ended, s.raiseAfter))
 	}

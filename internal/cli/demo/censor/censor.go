@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/wgmux/wgmux/internal/wg/wire"
 )
@@ -23,6 +24,24 @@ func Signature(datagram []byte, _ bool) bool { return wire.Classify(datagram) !=
 
 // Everything blocks the port.
 func Everything([]byte, bool) bool { return true }
+
+// Slow drops what exceeds a rate, in bytes a second, in each direction.
+func Slow(rate float64) Rule {
+	const burst = 16 << 10
+	var mu sync.Mutex
+	paidUntil := map[bool]time.Time{}
+	cost := func(bytes int) time.Duration { return time.Duration(float64(bytes) / rate * float64(time.Second)) }
+	return func(datagram []byte, up bool) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		debt := max(time.Until(paidUntil[up]), 0)
+		if debt > cost(burst) {
+			return true
+		}
+		paidUntil[up] = time.Now().Add(debt + cost(len(datagram)))
+		return false
+	}
+}
 
 // A Censor stands in front of one server port.
 type Censor struct {
