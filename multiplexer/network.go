@@ -41,7 +41,7 @@ type network struct {
 	fruitless int
 }
 
-// A finding is why a candidate was left by choice.
+// A finding is why a candidate was left by choice, or lost a trial.
 type finding struct {
 	complaint
 	at time.Time

@@ -27,12 +27,14 @@ func (s *selector) tryToEscape(c *candidate) {
 // tryToReturn has c carry what it was last found unable to. If nothing speaks against
 // it, it carries 72 large packets each way, more than known filters let a flow have.
 func (s *selector) tryToReturn(c *candidate) {
-	why, _ := s.networks.present().findingOn(c, s.now)
+	why, foundBad := s.networks.present().findingOn(c, s.now)
 	load := why.load()
 	load.LargeJoins = !load.IsHeavy() && !c.isBlameless
 	s.upgrade.schedule(c, s.now)
-	affordable := !s.allowance.saving && s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false)
-	if !load.IsHeavy() || affordable {
+	if foundBad && s.allowance.saving {
+		return
+	}
+	if !load.IsHeavy() || s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false) {
 		s.startTrial(c, toReturn, load)
 	}
 }
@@ -154,7 +156,7 @@ func (s *selector) failTrial() {
 		c.forgive()
 		s.upgrade.schedule(c, s.now)
 	case t.purpose == toReturn:
-		s.failReturn(c)
+		s.failReturn(c, t.stages > 0)
 	case t.purpose == toEscape && answered:
 		// A new flow of the same candidate is worth its bytes only for want of others.
 		s.upgrade.dropFromQueue(s.current)
@@ -166,9 +168,9 @@ func (s *selector) failTrial() {
 	}
 }
 
-func (s *selector) failReturn(c *candidate) {
+func (s *selector) failReturn(c *candidate, wasJudged bool) {
 	here := s.networks.present()
-	if why, found := here.findingOn(c, s.now); found {
+	if why, found := here.findingOn(c, s.now); found || wasJudged {
 		here.noteFinding(c, why, s.now)
 	}
 	c.setbacks++
