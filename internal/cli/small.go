@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"net/http"
+	"net/url"
 	"os"
 	"runtime/debug"
 
@@ -34,5 +36,8 @@ func leftOut(name string) *cobra.Command {
 	}
 }
 
-// notExcluded ignores NO_PROXY, whose library would link IDNA's tables.
-func notExcluded(string) bool { return true }
+// notExcluded uses net/http's copy of package httpproxy, which brings no further tables.
+func notExcluded(address string) bool {
+	via, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: address}})
+	return via != nil
+}

@@ -23,6 +23,7 @@ type Proxy struct {
 	socks          bool
 	address        string
 	user, password string // user is empty for none
+	refusals       refusals
 }
 
 // Address returns the proxy's "host:port".
@@ -42,6 +43,9 @@ func (p *Proxy) Carry(c transport.Candidate) transport.Candidate {
 	carried := c
 	carried.Address = p.address
 	carried.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
+		if err := p.refusals.check(); err != nil {
+			return nil, fmt.Errorf("proxy: %w", err)
+		}
 		var refusal atomic.Pointer[error] // a module would pass on only a number
 		earlier := d.Handshake
 		d.Handshake = func(ctx context.Context, conn net.Conn) error {
@@ -51,6 +55,7 @@ func (p *Proxy) Carry(c transport.Candidate) transport.Candidate {
 				}
 			}
 			err := p.connect(ctx, conn, c.Address)
+			p.refusals.note(err)
 			if err != nil {
 				refusal.Store(&err)
 			}

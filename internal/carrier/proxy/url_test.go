@@ -8,7 +8,7 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]Proxy{
+	for text, want := range map[string]*Proxy{
 		"http://proxy.test:3128/":           {address: "proxy.test:3128"},
 		"proxy.test:3128\r\n":               {address: "proxy.test:3128"},
 		"HTTP://proxy.test":                 {address: "proxy.test:80"},
@@ -18,7 +18,7 @@ func TestParse(t *testing.T) {
 		`http://CORP\me:a@b/c#d?:@p.test:1`: {address: "p.test:1", user: `CORP\me`, password: "a@b/c#d?:"},
 	} {
 		got, err := Parse(text)
-		if err != nil || *got != want {
+		if err != nil || *got != *want {
 			t.Errorf("%q: got %#v, %v", text, got, err)
 		}
 	}
