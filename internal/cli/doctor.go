@@ -8,6 +8,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
 	"github.com/wgmux/wgmux/internal/daemon/tunnel"
 )
 
@@ -22,7 +23,8 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor [WGCONF]",
 		Short: "Find how far each candidate gets, and why no further",
 		Long: `Test each candidate's name, connection, TLS, WireGuard's answer and sustained
-data, and give the likely cause of a failure and the next step.
+data. Then follow data through the tunnel: to the server, past it, to DNS, and
+at full size. Give the likely cause of a failure and the next step.
 
 If a client is running, it makes the tests, on its own candidates. Otherwise
 the doctor takes the link that "wgmux up" stored for WGCONF, or the flags or
@@ -31,7 +33,8 @@ the doctor takes the link that "wgmux up" stored for WGCONF, or the flags or
 Only while the tunnel is down, it makes handshakes with the private key of
 WGCONF, a WireGuard interface or config file. The default is --wireguard.
 
-The exit status is 1 unless some candidate was shown to work.`,
+The exit status is 1 unless some candidate was shown to work, and no check in
+the tunnel failed.`,
 		Example: `  wgmux doctor wg0
   wgmux doctor --secret-file secret --via veil://192.0.2.1:4000 wg0`,
 		Args: cobra.MaximumNArgs(1),
@@ -63,10 +66,13 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	default:
 		err = printFindings(cmd.OutOrStdout(), report)
 	}
-	if err == nil && !report.Works {
-		err = errors.New("no candidate was shown to work")
+	switch {
+	case err != nil || report.Works:
+		return err
+	case inside.AnyFailed(report.Tunnel):
+		return errors.New("handshakes pass, but a check in the tunnel failed")
 	}
-	return err
+	return errors.New("no candidate was shown to work")
 }
 
 func (f *doctorFlags) examine(cmd *cobra.Command) (doctor.Report, error) {

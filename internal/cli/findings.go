@@ -30,6 +30,7 @@ func printFindings(out io.Writer, r doctor.Report) error {
 	for i := range r.Findings {
 		describeFinding(&t, r, i)
 	}
+	describeChecks(&t, r.Tunnel)
 	for _, warning := range r.Warnings {
 		t.Section("warning: " + warning)
 	}

@@ -31,6 +31,7 @@ func TestAProvidersConfigAsItComes(t *testing.T) {
 				s.Server.PrivateKey, netlab.ServerInside4, netlab.ServerInside6, c.settings, s.Client.PublicKey))
 			provider := netlab.TunnelOptions{Endpoint: netlab.Server4 + ":4000", Full: true}
 			s.client.writeWireGuard(provider, with(c.settings, "I2 =", "ContentPaddingAddition = 1-40", "RejectAfterTime = 100-200")...)
+			s.forwarding()
 			before := s.client.network()
 			s.client.sh("wgmux doctor wg0") // which fails unless a candidate works
 			outside := s.Record()
@@ -95,7 +96,9 @@ func TestDoctorTakesTheKeyFromAnInvite(t *testing.T) {
 	t.Parallel()
 	s := newBareSite(t).create("--amnezia")
 	s.server.sh("sed -i /^Via.=.[^a]/d /etc/wgmux/wg0.conf") // each candidate takes seconds
-	s.client.write("/etc/wgmux/home.link", s.server.sh("wgmux peer add laptop wg0"))
+	s.serveDNSAt(s.Server, ":53")
+	s.client.write("/etc/wgmux/home.link", s.server.sh("wgmux peer add laptop --dns "+s.inside()[0]+" wg0"))
+	s.client.write("/bin/resolvconf", resolvconf)
 	s.client.sh("wgmux doctor home")
 	waitForLog(s.client.start("wgmux up home"), "Connected over awg")
 	s.client.sh("wgmux doctor home")

@@ -11,6 +11,7 @@ import (
 func TestDoctorKnowsWhatUpKnows(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withRelay(netlab.Server4)
+	s.forwarding()
 	s.client.writeWireGuard(directly, halves...)
 	s.client.write("/etc/wgmux/wg0.conf", "[Up]\nKillSwitch = true\n")
 	healthy := func(command, how string) {

@@ -34,6 +34,22 @@ func (r *rig) doctor(flags ...[]string) diagnosis {
 	return d
 }
 
+// patient is a proxy that knows no DNS server, or its doctor would ask the real machine's.
+func (r *rig) patient(flags ...[]string) {
+	r.t.Helper()
+	blind := []string{"unshare", "--mount", "sh", "-c", `mount --no-mtab --bind /dev/null /etc/resolv.conf && exec "$@"`, "sh"}
+	argv := r.command("proxy", "client", []string{"--listen", sidecar}, slices.Concat(flags...))
+	waitForLog(r.Client.Spawn(append(blind, argv...)...), "point WireGuard here")
+}
+
+// forwarding makes the server a way to the rest of the lab.
+func (r *rig) forwarding() {
+	r.t.Helper()
+	r.Server.Sysctl("net/ipv4/ip_forward", "1")
+	r.Server.Sysctl("net/ipv6/conf/all/forwarding", "1")
+	r.Server.Nft("table inet nat { chain out { type nat hook postrouting priority 100; oifname wan masquerade; }; }")
+}
+
 // alone returns the flags for a doctor with no client running.
 func (r *rig) alone(schemes ...string) []string {
 	return append(wireguard(r.Client.ConfigFile(netlab.TunnelOptions{})), r.via(netlab.Server4, schemes...)...)
@@ -86,8 +102,9 @@ func TestDoctorBesideARunningTunnel(t *testing.T) {
 	r.secret = true
 	r.relay("veil", "wss", "quic", "lwo2", "tcp")
 	r.Censor(netlab.BlockPort(ports["lwo2"]))
+	r.forwarding()
 	config := r.fullTunnel()
-	r.proxy(wireguard(config), r.via(netlab.Server4, "veil", "wss", "quic", "lwo2", "ss"), []string{
+	r.patient(wireguard(config), r.via(netlab.Server4, "veil", "wss", "quic", "lwo2", "ss"), []string{
 		"--kill-switch", "--via", fmt.Sprintf("tcp://%s:%d?control=off#tcp", netlab.Server4, ports["tcp"]),
 	})
 	r.Client.WgQuick("up", config)
@@ -210,7 +227,7 @@ func TestDoctorNamesFaults(t *testing.T) {
 		"a loop, through a client": func(r *rig) {
 			r.relay("veil")
 			config := r.Client.ConfigFile(netlab.TunnelOptions{Endpoint: sidecar, Full: true})
-			r.proxy(wireguard(config), r.via(netlab.Server4, "veil"))
+			r.patient(wireguard(config), r.via(netlab.Server4, "veil"))
 			r.Client.WgQuick("up", config)
 			r.doctor().expect("veil", "failed,,,", "loop", "set FwMark")
 		},

@@ -140,6 +140,7 @@ func TestUpAfterACrash(t *testing.T) {
 	up.Kill()
 	s.client.sh("wgmux down")
 	s.restored(before)
+	s.forwarding()
 	s.client.sh("wgmux doctor wg0") // by the stored link
 
 	up = s.client.start("wgmux up wg0")

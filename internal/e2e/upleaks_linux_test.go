@@ -118,6 +118,6 @@ func TestUpKeepsTheRelaysNameFromTheTunnelsDNS(t *testing.T) {
 	outside := s.Record()
 	up := s.client.start("wgmux up wg0")
 	s.carries(up)
-	s.client.sh("wgmux doctor") // which looks the name up again
+	s.fails(s.client.start("wgmux doctor"), "no answer from [198.51.100.53]") // and it looks the name up again
 	s.none("queries to the tunnel's server", keep(outside.Take(), func(p netlab.Packet) bool { return p.To.Addr().String() == "198.51.100.53" }))
 }

@@ -4,15 +4,18 @@ import (
 	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
 )
 
 // A Report is the output of "doctor --json". Fields may be added, but never
 // renamed or removed.
 type Report struct {
-	// Works is whether some candidate was shown to reach WireGuard, with no fault.
-	Works    bool      `json:"works"`
-	Findings []Finding `json:"candidates"`
-	Warnings []string  `json:"warnings,omitempty"`
+	// Works is whether some candidate was shown to reach WireGuard, with no fault,
+	// and no check through the tunnel failed.
+	Works    bool           `json:"works"`
+	Findings []Finding      `json:"candidates"`
+	Tunnel   []inside.Check `json:"tunnel,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
 }
 
 // A Finding is about one address of one candidate.
@@ -69,6 +72,10 @@ func (r *Report) Add(other Report, peer string) {
 	for _, f := range other.Findings {
 		f.Name += " of " + peer
 		r.Findings = append(r.Findings, f)
+	}
+	for _, c := range other.Tunnel {
+		c.Peer = peer
+		r.Tunnel = append(r.Tunnel, c)
 	}
 	r.Warnings = slices.Compact(append(r.Warnings, other.Warnings...))
 }

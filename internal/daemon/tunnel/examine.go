@@ -10,6 +10,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -37,6 +38,7 @@ func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, e
 		return doctor.Report{}, err
 	}
 	defer in.close()
+	in.alone = true
 	in.host.log = slog.New(slog.DiscardHandler) // the report has its warnings
 	if err := in.host.open(ctx); err != nil {
 		return doctor.Report{}, err
@@ -73,13 +75,17 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 	}
 	var report doctor.Report
 	for i, p := range in.peers() {
-		part, err := p.examine(ctx, in.host, wireguard, in.plan.invited)
-		switch {
-		case err != nil:
+		part, err := p.examine(ctx, in.host, in.keys(p, wireguard))
+		if err != nil {
 			return report, err
-		case i == 0:
+		}
+		if part.Works {
+			part.Tunnel = in.followData(ctx, p, part)
+			part.Works = !inside.AnyFailed(part.Tunnel)
+		}
+		if i == 0 {
 			report = part
-		default:
+		} else {
 			report.Add(part, p.shortName())
 		}
 	}
@@ -89,7 +95,14 @@ func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Repor
 	return report, nil
 }
 
-func (p *peer) examine(ctx context.Context, h *host, wireguard string, invited *wgconf.File) (doctor.Report, error) {
+func (in *instance) keys(p *peer, wireguard string) doctor.Keys {
+	return doctor.Keys{
+		WireGuard: cmp.Or(wireguard, in.host.tunnel), Invited: in.plan.invited, Interface: in.host.tunnel,
+		Client: p.env.ClientKeys[0], Server: p.env.ServerKey,
+	}
+}
+
+func (p *peer) examine(ctx context.Context, h *host, keys doctor.Keys) (doctor.Report, error) {
 	m := p.engine.Current()
 	idle := m.Status().State == multiplexer.Idle
 	if idle { // or closed, as a device's is while its interface is down
@@ -100,10 +113,7 @@ func (p *peer) examine(ctx context.Context, h *host, wireguard string, invited *
 		defer spare.Close()
 		m = spare
 	}
-	keys := doctor.Keys{
-		WireGuard: cmp.Or(wireguard, h.tunnel), Invited: invited, Interface: h.tunnel,
-		Client: p.env.ClientKeys[0], Server: p.env.ServerKey, Idle: idle,
-	}
+	keys.Idle = idle
 	mtu := p.client.MTU()
 	return doctor.Examine(ctx, doctor.Patient{
 		Multiplexer: m,

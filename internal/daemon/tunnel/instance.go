@@ -16,6 +16,7 @@ type instance struct {
 	host   *host
 	listen string
 	log    *slog.Logger
+	alone  bool // it is the doctor's, and has no WireGuard in front
 }
 
 // newInstance checks the settings, and changes nothing on the system.

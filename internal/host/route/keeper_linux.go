@@ -30,7 +30,7 @@ func NewKeeper(tunnel string, mark uint32, addresses, routed []netip.Prefix) (*K
 		return nil, err
 	}
 	k := &Keeper{tunnel: tunnel, mark: mark, rules: quickRules(s.rules, mark)}
-	present := addressesOf(link)
+	present := AddressesOf(link)
 	k.addresses = slices.DeleteFunc(slices.Clone(addresses), func(p netip.Prefix) bool { return !slices.Contains(present, p) })
 	own := map[netip.Prefix]bool{}
 	for _, p := range slices.Concat(routed, addresses) {
@@ -38,16 +38,6 @@ func NewKeeper(tunnel string, mark uint32, addresses, routed []netip.Prefix) (*K
 	}
 	k.routes = slices.DeleteFunc(s.routes, func(r route) bool { return int(r.device) != link.Index || !own[r.to] })
 	return k, nil
-}
-
-func addressesOf(link *net.Interface) (prefixes []netip.Prefix) {
-	addrs, _ := link.Addrs() // it may be gone
-	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
-	}
-	return prefixes
 }
 
 // Repair returns the kinds of thing that it has put back.
@@ -67,7 +57,7 @@ func (k *Keeper) Repair() (repaired []string, err error) {
 		if link.Flags&net.FlagUp == 0 {
 			note("state", kern.change(unix.RTM_NEWLINK, 0, &rtnetlink.LinkMessage{Index: uint32(link.Index), Flags: unix.IFF_UP, Change: unix.IFF_UP}))
 		}
-		present := addressesOf(link)
+		present := AddressesOf(link)
 		for _, p := range k.addresses {
 			if !slices.Contains(present, p) {
 				note("addresses", kern.addAddress(link.Index, p))

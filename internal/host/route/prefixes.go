@@ -2,6 +2,7 @@ package route
 
 import (
 	"math"
+	"net"
 	"net/netip"
 	"slices"
 )
@@ -55,4 +56,15 @@ func sample(p netip.Prefix, others []netip.Prefix) (netip.Addr, bool) {
 		}
 	}
 	return netip.Addr{}, false
+}
+
+// AddressesOf returns an interface's addresses, or none if it is gone.
+func AddressesOf(link *net.Interface) (prefixes []netip.Prefix) {
+	addrs, _ := link.Addrs()
+	for _, addr := range addrs {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
 }
