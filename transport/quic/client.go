@@ -96,6 +96,7 @@ func newClient(address string, o Options) (*client, error) {
 		return nil, err
 	}
 	c.tls.NextProtos = []string{http3.NextProtoH3}
+	c.tls.CurvePreferences = chromeCurves
 	return c, nil
 }
 
@@ -106,6 +107,7 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 	}
 	p := &path{socket: newConnectedSocket(udp.(*net.UDPConn)), endpoint: d.Endpoint, overhead: c.overhead}
 	p.quic.Conn = p.socket
+	p.quic.ConnectionIDGenerator = emptyIDs{}
 	conn, err := c.handshake(ctx, d, p)
 	if err != nil {
 		p.release(nil)
@@ -129,13 +131,7 @@ func (c *client) handshake(ctx context.Context, d transport.Dialer, p *path) (*q
 		return nil, err
 	}
 	defer done()
-	// The default is a guess, and too large a first packet would never arrive.
-	config := newConfig(safePacket)
-	if d.PathMTU < transport.DefaultPathMTU {
-		config = newConfig(packetSize(d.PathMTU, p.socket.RemoteAddr()))
-	}
-	config.MaxIncomingStreams = -1
-	conn, err := p.quic.Dial(ctx, p.socket.RemoteAddr(), c.tls, config)
+	conn, err := p.quic.Dial(ctx, p.socket.RemoteAddr(), c.tls, clientConfig(d.PathMTU, p.socket.RemoteAddr()))
 	if err == nil {
 		return conn, nil
 	}

@@ -2,7 +2,8 @@
 // (RFC 9298) does. Packets too large for a datagram cross in Mullvad's
 // fragments. A listener shows a web site to anyone who lacks the token.
 //
-// The handshake is quic-go's, which an observer can tell from a browser's.
+// A client's handshake has Chrome's limits and sizes, but Go's hello, which an
+// observer can tell from a browser's.
 package quic
 
 import (
@@ -57,10 +58,15 @@ func overhead(ipv4 bool) int {
 // packetSize returns the largest QUIC packet for a path to remote.
 func packetSize(pathMTU int, remote net.Addr) int {
 	headers := ipv6Headers
-	if udp, ok := remote.(*net.UDPAddr); ok && udp.IP.To4() != nil {
+	if isIPv4(remote) {
 		headers = ipv4Headers
 	}
 	return min(max(pathMTU-headers, minPacket), maxPacket)
+}
+
+func isIPv4(remote net.Addr) bool {
+	udp, ok := remote.(*net.UDPAddr)
+	return ok && udp.IP.To4() != nil
 }
 
 func newConfig(initialPacket int) *quicgo.Config {

@@ -124,9 +124,9 @@ func narrow(t *testing.T, server string, limit int) string {
 
 func TestSmallestPath(t *testing.T) {
 	cert := testcert.New(t)
-	address := narrow(t, echotest.Serve(t, testenv.Must(listen("127.0.0.1:0", cert))), 1280-ipv6Headers)
+	address := narrow(t, echotest.Serve(t, testenv.Must(listen("127.0.0.1:0", cert))), 1280-ipv4Headers)
 	client := echotest.Dial(t, candidate(address, cert))
-	for size := 1180; size < 1200; size++ { // around the largest that is not split
+	for size := 1180; size < 1220; size++ { // around the largest that is not split
 		client.Check(size)
 	}
 	client.Check(1452, 9000)
