@@ -92,7 +92,11 @@ func (f *linkFlags) link(cmd *cobra.Command) (l link.Link, _ error) {
 	if wg != nil {
 		env.ServerKey = wg.PublicKey
 	}
-	l = link.Link{Via: f.via, Secret: env.Secret, ServerKey: env.ServerKey}
+	via, err := config.InlineHellos(f.via)
+	if err != nil {
+		return l, usage.Bad("via", "%w", err)
+	}
+	l = link.Link{Via: via, Secret: env.Secret, ServerKey: env.ServerKey}
 	for _, key := range env.Modules.Trust {
 		l.Trust = append(l.Trust, key.String())
 	}

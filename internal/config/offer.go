@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/carrier/hello"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -18,7 +19,7 @@ const inlineConfig = "config64"
 
 // offerable has the parameters of built-in transports that a relay may set. A
 // parameter that is added to a scheme stays out of offers until it is here.
-var offerable = []string{"sni", "host", "pin", "token"}
+var offerable = []string{"sni", "host", "pin", "token", "hello"}
 
 // local has the parameters that never travel, not even as a module's settings,
 // and why.
@@ -74,6 +75,9 @@ func ParseOffer(raw string) (Offer, error) {
 	known := slices.DeleteFunc(slices.Clone(schemes[l.scheme].client), func(key string) bool { return !slices.Contains(offerable, key) })
 	if err := l.only(known); err != nil {
 		return Offer{}, err
+	}
+	if hello.IsFile(l.params.Get("hello")) {
+		return Offer{}, errors.New("hello= cannot be offered: that is a file, or a browser that this wgmux does not know")
 	}
 	o.ServerNames = l.serverNames()
 	return o, nil

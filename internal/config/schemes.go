@@ -163,7 +163,7 @@ func (e *Env) takeToken(l *location) (string, []transport.Secret) {
 func webSocketCandidate(_ *Env, l *location) (transport.Candidate, error) {
 	return ws.Candidate(l.address(), ws.Options{
 		Path: l.path, Host: l.take("host"), ServerName: l.take("sni"),
-		CAFile: l.take("ca"), Pin: l.take("pin"), Token: l.take("token"), NoTLS: l.scheme == "ws",
+		CAFile: l.take("ca"), Pin: l.take("pin"), Token: l.take("token"), Hello: l.take("hello"), NoTLS: l.scheme == "ws",
 	})
 }
 
@@ -171,9 +171,13 @@ func webSocketListener(e *Env, l *location) (transport.Listener, error) {
 	if err := needCertificate(l); err != nil && l.listensAs() == "wss" {
 		return nil, err
 	}
+	cover, err := l.takeCover()
+	if err != nil {
+		return nil, err
+	}
 	token, secrets := e.takeToken(l)
 	return ws.Listen(l.address(), ws.ListenOptions{
 		Path: l.path, CertFile: l.take("cert"), KeyFile: l.take("key"), Token: token, Secrets: secrets, Site: l.take("site"),
-		NoTLS: l.listensAs() == "ws", HTTP3: e.HTTP3, Logger: e.Logger,
+		Cover: cover, ACME: l.take("acme"), NoTLS: l.listensAs() == "ws", HTTP3: e.HTTP3, Logger: e.Logger,
 	})
 }

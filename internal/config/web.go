@@ -17,7 +17,7 @@ func plainWeb(candidate func(*Env, *location) (transport.Candidate, error)) sche
 func secureWeb(candidate func(*Env, *location) (transport.Candidate, error)) scheme {
 	return scheme{
 		port: "443", path: true,
-		client: []string{"sni", "host", "ca", "pin", "token"}, server: []string{"cert", "key", "token", "site"},
+		client: []string{"sni", "host", "ca", "pin", "token", "hello"}, server: []string{"cert", "key", "token", "site", "cover", "acme"},
 		candidate: candidate, listen: webSocketListener,
 	}
 }

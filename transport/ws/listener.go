@@ -3,7 +3,6 @@ package ws
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,9 +11,10 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/wgmux/wgmux/internal/carrier/cover"
 	"github.com/wgmux/wgmux/internal/carrier/poll"
+	"github.com/wgmux/wgmux/internal/carrier/renew"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
-	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/transport"
@@ -34,6 +34,15 @@ type ListenOptions struct {
 	// Site is what everyone else sees: a folder to serve, or an http or https
 	// URL to reverse-proxy. By default they get 404.
 	Site string
+	// Cover is the "host:port" of a real TLS site, to which everyone is spliced
+	// whose hello does not prove the token. Clients then need a Pin, a clock that
+	// is right to within ten minutes, and a Hello other than Go's.
+	Cover string
+	// ACME is the directory URL of an authority that is to issue and renew the
+	// certificate, and it agrees to that authority's terms. CertFile, which may
+	// be self-signed at first, gives the names or addresses, and is replaced. The
+	// key stays. The authority must reach this listener on port 443.
+	ACME string
 	// HTTP3 has the site advertise that the same UDP port serves it too.
 	HTTP3 bool
 	// NoTLS is for a listener behind a reverse proxy that ends TLS.
@@ -58,13 +67,8 @@ func Listen(address string, o ListenOptions) (_ transport.Listener, err error) {
 	if o.HTTP3 {
 		l.site = web.AdvertiseHTTP3(l.site)
 	}
-	if !o.NoTLS {
-		if l.tls, err = tlsconf.Server(o.CertFile, o.KeyFile, o.Logger); err != nil {
-			return nil, err
-		}
-		l.tls.DynamicRecordSizingDisabled = true // it would split packets
-	} else if o.CertFile != "" || o.KeyFile != "" {
-		return nil, errors.New("a certificate has no effect without TLS; use wss")
+	if err := l.secure(o); err != nil {
+		return nil, err
 	}
 	tcp, err := stream.ListenTCP(address)
 	if err != nil {
@@ -80,6 +84,9 @@ type listener struct {
 	tls  *tls.Config // nil for none
 	path string
 	site http.Handler
+
+	cover   *cover.Cover   // nil for none
+	renewer *renew.Renewer // likewise
 
 	requests *poll.Server
 }
@@ -105,10 +112,7 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: 16, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
 		ErrorLog:       web.Silence(),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if secured, ok := conn.(*tls.Conn); ok {
-				conn = secured.NetConn()
-			}
-			return context.WithValue(ctx, socketKey{}, conn)
+			return context.WithValue(ctx, socketKey{}, bottom(conn))
 		},
 	}
 	if edition.Small { // it may lack HTTP/2, which net/http would announce all the same
@@ -118,7 +122,7 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 	if l.tls == nil {
 		return server.Serve(l.port)
 	}
-	return server.ServeTLS(l.port, "", "")
+	return l.serveTLS(server)
 }
 
 func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transport.Acceptor) {

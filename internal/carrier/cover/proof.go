@@ -39,8 +39,8 @@ func Prove(hello []byte, token web.Token, now time.Time) []byte {
 	return aead.Seal(nil, make([]byte, aead.NonceSize()), stamp, withoutProof(hello))
 }
 
-// Open returns the time at which a hello's proof was made, if token made it.
-func Open(hello []byte, token web.Token) (made time.Time, ok bool) {
+// open returns the time at which a hello's proof was made, if token made it.
+func open(hello []byte, token web.Token) (made time.Time, ok bool) {
 	if len(hello) < proofEnd || hello[randomEnd] != proofSize {
 		return made, false
 	}

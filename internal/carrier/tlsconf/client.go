@@ -36,7 +36,7 @@ func Client(serverName, caFile, pin string) (*tls.Config, error) {
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		// Only the leaf: the server has proved no other key.
 		if leaf := state.PeerCertificates[0]; !want.matches(leaf) {
-			return fmt.Errorf("the server's certificate has the pin %v, not %v: it has a new key, or someone is intercepting", PinOf(leaf), want)
+			return fmt.Errorf("the server's certificate has the pin %v, not %v: it has a new key, someone is intercepting, or its cover refused our secret or clock", PinOf(leaf), want)
 		}
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wgmux/wgmux/internal/carrier/hello"
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -70,11 +71,15 @@ func checkURL(url string) error {
 		}
 		return err
 	}
+	url, profile := config.CutHello(url)
+	if hello.IsFile(profile) {
+		return errors.New("a link's hello= names no file")
+	}
 	url, _, _ = strings.Cut(url, "#")
 	_, query, _ := strings.Cut(url, "?")
 	for pair := range strings.SplitSeq(query, "&") {
 		if key, _, _ := strings.Cut(pair, "="); pair != "" && !slices.Contains(parameters, key) {
-			return fmt.Errorf("a link carries only the parameters %s; modules travel as offers", strings.Join(parameters, ", "))
+			return fmt.Errorf("a link carries only the parameters %s and hello; modules travel as offers", strings.Join(parameters, ", "))
 		}
 	}
 	return nil

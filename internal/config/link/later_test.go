@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 // firstReleaseVia returns the URLs that release 1 finds in a link.
@@ -42,5 +45,40 @@ func TestTheFirstReleaseSeesNoMoreURLsThanItTakes(t *testing.T) {
 	}
 	if got := firstReleaseVia(t, roundTrip(t, Link{Via: via})); !slices.Equal(got, via[2:18]) {
 		t.Errorf("it sees %q", got)
+	}
+}
+
+func TestAHelloTravelsWhereTheFirstReleaseSkipsIt(t *testing.T) {
+	capture := "hello=captured:" + strings.Repeat("a", 500)
+	via := []string{"wss://a.test/p?hello=firefox#one", "wss://a.test/p?sni=b.test&" + capture, "veil://a.test:1", "wss://c.test?" + capture + "#two"}
+	text, err := Link{Via: via}.Encode()
+	if err != nil || len(text) > 1100 {
+		t.Fatalf("the link has %d characters, %v", len(text), err)
+	}
+	bare := []string{"wss://a.test/p#one", "wss://a.test/p?sni=b.test", "veil://a.test:1", "wss://c.test#two"}
+	if got := firstReleaseVia(t, text); !slices.Equal(got, bare) {
+		t.Errorf("it sees %q", got)
+	}
+	if edition.Small {
+		via = bare
+	}
+	if got, err := Parse(text); err != nil || !slices.Equal(got.Via, via) {
+		t.Errorf("got %q, %v", got.Via, err)
+	}
+}
+
+func TestALinksHelloNamesNoFile(t *testing.T) {
+	field := func(kind byte, value string) []byte { return append([]byte{kind, 0, byte(len(value))}, value...) }
+	const url = "wss://a.test"
+	for _, profile := range []string{"/etc/passwd", "safari", "captured:&ca=x", ""} {
+		got, err := Parse(seal(append(field(kindVia, url), field(kindHello, profile)...)))
+		if err != nil || got.Via[0] != url {
+			t.Errorf("%q: got %q, %v", profile, got.Via, err)
+		}
+	}
+	for _, query := range []string{"?hello=/etc/passwd", "?hello=go&hello=/etc/passwd"} {
+		if _, err := Parse(seal(field(kindVia, url+query))); err == nil {
+			t.Errorf("took %s", query)
+		}
 	}
 }

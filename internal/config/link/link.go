@@ -53,6 +53,8 @@ const (
 	firstOptional = 128
 	// kindAmnezia is an awg:// URL, whose parameters would make release 1 refuse the link.
 	kindAmnezia = firstOptional
+	// kindHello is the hello= of the URL before it, likewise. Empty repeats the last.
+	kindHello = firstOptional + 4
 	// kindMoreVia is a URL that release 1 must not count, since it takes only maxOldVia.
 	kindMoreVia = firstOptional + 8
 )
@@ -79,7 +81,9 @@ func (l Link) Encode() (string, error) {
 		add(kindServerKey, l.ServerKey[:])
 	}
 	old := 0
-	for _, url := range l.Via {
+	var lastHello string
+	for _, whole := range l.Via {
+		url, profile := config.CutHello(whole)
 		switch {
 		case config.IsAmnezia(url):
 			add(kindAmnezia, []byte(url))
@@ -88,6 +92,12 @@ func (l Link) Encode() (string, error) {
 		default:
 			add(kindVia, []byte(url))
 			old++
+		}
+		if profile != "" && profile == lastHello {
+			add(kindHello, nil)
+		} else if profile != "" {
+			add(kindHello, []byte(profile))
+			lastHello = profile
 		}
 	}
 	for _, key := range l.Trust {
@@ -145,6 +155,7 @@ var errMalformed = errors.New(`the link is malformed; print it again with "wgmux
 
 func (l *Link) readFields(b []byte) error {
 	const header = 3
+	var lastHello string
 	for len(b) > 0 {
 		if len(b) < header {
 			return errMalformed
@@ -163,6 +174,10 @@ func (l *Link) readFields(b []byte) error {
 			l.ServerKey = transport.Key(value)
 		case kind == kindVia, kind == kindMoreVia, kind == kindAmnezia && config.IsAmnezia(string(value)):
 			l.Via = append(l.Via, string(value))
+		case kind == kindHello && len(l.Via) > 0:
+			lastHello = cmp.Or(string(value), lastHello)
+			last := &l.Via[len(l.Via)-1]
+			*last = config.SuggestHello(*last, lastHello)
 		case kind == kindTrust:
 			l.Trust = append(l.Trust, string(value))
 		case kind <= kindTrust:

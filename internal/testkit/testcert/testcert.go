@@ -27,6 +27,12 @@ type Cert struct {
 // New writes a certificate for the loopback addresses and names to a temporary folder.
 func New(t testing.TB, names ...string) Cert {
 	t.Helper()
+	return For(t, names, net.IPv4(127, 0, 0, 1), net.IPv6loopback)
+}
+
+// For is New for just these names and addresses.
+func For(t testing.TB, names []string, addresses ...net.IP) Cert {
+	t.Helper()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -37,7 +43,7 @@ func New(t testing.TB, names ...string) Cert {
 	check(err)
 	template := &x509.Certificate{
 		DNSNames:    names,
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		IPAddresses: addresses,
 		NotBefore:   time.Now().Add(-time.Hour),
 		NotAfter:    time.Now().Add(time.Hour),
 	}
