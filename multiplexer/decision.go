@@ -42,6 +42,8 @@ const (
 	tryToEscape
 	tryToReturn
 	tryToExplain
+	tryToRenew
+	passRenewal
 	startTests
 	sendTestJoin
 	sendFillers

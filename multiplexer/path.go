@@ -45,6 +45,7 @@ type path struct {
 	joiner            split.Joiner
 
 	created, committed time.Time
+	renewAt            time.Time // when a new flow is to take over; zero for never
 	socketOpened       time.Time
 	routeMTU           int       // zero if unknown
 	expires            time.Time // zero while it carries the tunnel

@@ -48,6 +48,10 @@ func (s *selector) perform(d decision) {
 		s.tryToReturn(d.candidate)
 	case tryToExplain:
 		s.tryToExplain(d.candidate)
+	case tryToRenew:
+		s.tryToRenew()
+	case passRenewal:
+		s.passRenewal()
 	case startTests:
 		s.startTests()
 	case sendTestJoin:

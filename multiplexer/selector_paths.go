@@ -15,11 +15,16 @@ func (s *selector) commit(p *path, reason string) {
 		s.upgrade.queue = nil
 	}
 	s.candidates.noteWinner(p, s.paths.all, s.now)
+	s.upgrade.scheduleAll(s.candidates.all, s.now)
+	s.use(p)
+}
+
+// use sends the tunnel's data on p, and asks for the answers there.
+func (s *selector) use(p *path) {
 	p.keepForGood()
 	s.current = p
 	s.health.reset()
 	s.setState(connected)
-	s.upgrade.scheduleAll(s.candidates.all, s.now)
 	if s.bonding.enabled() && !p.isMember() {
 		s.addMember(p)
 	}

@@ -15,6 +15,7 @@ func (s *selector) status() Status {
 		State: Idle, MTU: s.mtu(),
 		Commits: s.commits, Dropped: s.paths.totalDiscarded(), Oversize: s.oversize,
 	}
+	status.Narrow = status.MTU < s.candidates.mtu(s.pathMTU)
 	if p := s.current; p != nil {
 		status.Selected = p.candidate.Name
 		status.Endpoint = p.endpoint

@@ -125,7 +125,6 @@ func (p *path) contender() contender {
 	return c
 }
 
-// passTrial commits to the new path, but leaves the old one open for what is still on its way.
 func (s *selector) passTrial(reason string, oldQuality probe.Quality) {
 	t := s.upgrade.trial
 	old := s.current
@@ -141,9 +140,14 @@ func (s *selector) passTrial(reason string, oldQuality probe.Quality) {
 		here.noteBetter(s.now)
 		s.allowance.noteEscape(s.now)
 	}
-	old.draining = true
-	old.expires = s.now.Add(4 * max(old.probes.Timeout(), t.path.probes.Timeout()))
+	s.drain(old, t.path)
 	s.commit(t.path, reason)
+}
+
+// drain leaves a path open for what is still on its way.
+func (s *selector) drain(old, successor *path) {
+	old.draining = true
+	old.expires = s.now.Add(4 * max(old.probes.Timeout(), successor.probes.Timeout()))
 }
 
 func (s *selector) failTrial() {

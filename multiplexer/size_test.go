@@ -10,7 +10,7 @@ import (
 
 func (w *world) expectMTU(want int) {
 	w.t.Helper()
-	if s := w.status(); s.MTU != want || s.Candidates[0].Quality.MTU != want || !s.Splits {
+	if s := w.status(); s.MTU != want || s.Candidates[0].Quality.MTU != want || !s.Splits || s.Narrow != (want < 1420) {
 		w.t.Errorf("want an MTU of %d: %+v", want, s)
 	}
 }

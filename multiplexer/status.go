@@ -35,6 +35,8 @@ type Status struct {
 	// MTU is the largest for the WireGuard interface that suits every candidate,
 	// and that the path in use has been found to carry whole.
 	MTU int
+	// Narrow is set if it is the path that makes MTU so small.
+	Narrow bool
 	// Splits is set if larger packets cross all the same: in two pieces, which
 	// needs a wgmux relay, or in a stream.
 	Splits     bool

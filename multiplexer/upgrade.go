@@ -42,6 +42,8 @@ const (
 	// toExplain asks whether a candidate that has just died young answers at all.
 	// If not, the network is out, and its flows are not to blame.
 	toExplain
+	// toRenew asks only whether a new flow of the candidate in use answers.
+	toRenew
 )
 
 type trial struct {
@@ -69,11 +71,16 @@ func (u *upgrade) dropFromQueue(current *path) {
 	u.queue = slices.DeleteFunc(u.queue, func(c *candidate) bool { return current != nil && c == current.candidate })
 }
 
+// next is asked whenever a packet is seen, so an idle tunnel needs no timer here.
 func (u *upgrade) next(v view, lastActive time.Time) decision {
 	switch {
 	case u.trial != nil:
 		return u.trial.next(v)
-	case u.metered || v.state != connected || !v.current.control || v.current.isMember():
+	case v.state != connected || !v.current.control || v.current.isMember():
+		return decision{}
+	case u.queue == nil && when.Come(v.current.renewAt, v.now):
+		return decision{action: tryToRenew, at: when.AtOnce()}
+	case u.metered:
 		return decision{}
 	case len(u.queue) > 0:
 		return decision{action: tryToEscape, candidate: u.queue[0], at: when.AtOnce()}
@@ -107,6 +114,8 @@ func (t *trial) next(v view) decision {
 		return t.nextUnanswered(v)
 	case t.purpose == toExplain:
 		return decision{action: failTrial, at: when.AtOnce()}
+	case t.purpose == toRenew:
+		return decision{action: passRenewal, at: when.AtOnce()}
 	case p.test == nil:
 		return decision{action: startTests, at: when.AtOnce()}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 
 	"github.com/wgmux/wgmux/internal/host/route"
@@ -41,12 +40,7 @@ func (h *host) fitMTU() {
 	if err != nil {
 		return
 	}
-	mtu := owned.most
-	for _, p := range *h.peers.Load() {
-		if status := p.client.Status(); status.MTU < p.client.MTU() {
-			mtu = max(min(mtu, status.MTU), owned.least)
-		}
-	}
+	mtu := min(max(h.peers.Load().mtu(), owned.least), owned.most)
 	if mtu == owned.set {
 		return // whatever the user has made of it since
 	}
@@ -66,17 +60,19 @@ func (h *host) fitMTU() {
 func (h *host) mtuWarning() string {
 	all := *h.peers.Load()
 	linkMTU := h.linkMTU()
-	if linkMTU > all.mtu() {
-		return fmt.Sprintf("the MTU of %s is %d, too large for these candidates; set MTU = %d in WireGuard's config", h.tunnel, linkMTU, all.mtu())
-	}
+	advice := fmt.Sprintf("set MTU = %d in WireGuard's config", all.mtu())
 	for _, p := range all {
 		status := p.client.Status()
-		if status.MTU < p.client.MTU() && !status.Splits && (linkMTU == 0 || linkMTU > status.MTU) {
-			return fmt.Sprintf("the path over %s loses large packets; set MTU = %d in WireGuard's config", status.Selected, status.MTU)
+		switch {
+		case linkMTU != 0 && linkMTU <= status.MTU:
+		case status.Narrow && status.Splits:
+		case status.Narrow:
+			return fmt.Sprintf("the path over %s loses large packets; %s", status.Selected, advice)
+		case linkMTU != 0:
+			return fmt.Sprintf("the MTU of %s is %d, too large for these candidates; %s", h.tunnel, linkMTU, advice)
+		case status.Oversize > 0:
+			return "packets were too large for the path; " + advice
 		}
-	}
-	if linkMTU == 0 && slices.ContainsFunc(all, func(p *peer) bool { return p.client.Status().Oversize > 0 }) {
-		return fmt.Sprintf("packets were too large for the path; set MTU = %d in WireGuard's config", all.mtu())
 	}
 	return ""
 }
