@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,6 +56,9 @@ func (l *location) amnezia() (o awg.Options, _ error) {
 		if err != nil {
 			return o, err
 		}
+		if LacksTags(key, l.params.Get(key)) {
+			return o, fmt.Errorf("parameter %q has no tag; write bytes as in <b 0xc700>", key)
+		}
 		folded := strings.ToLower(strings.ReplaceAll(key, "_", ""))
 		if seen[folded] || len(l.params[key]) > 1 {
 			return o, fmt.Errorf("parameter %q is given twice; keep one", key)
@@ -62,6 +66,13 @@ func (l *location) amnezia() (o awg.Options, _ error) {
 		seen[folded] = true
 	}
 	return o, o.Check()
+}
+
+var decoyKey = regexp.MustCompile(`^[Ii][1-5]$`)
+
+// LacksTags reports whether a setting is a decoy of mere text, which AmneziaWG skips.
+func LacksTags(key, value string) bool {
+	return decoyKey.MatchString(key) && value != "" && !strings.Contains(value, "<")
 }
 
 // An Amnezia is an AmneziaWG server, as an awg:// URL describes it.

@@ -30,7 +30,7 @@ func TestAProvidersConfigAsItComes(t *testing.T) {
 			s.Server.AmneziaWG(fmt.Sprintf("PrivateKey = %s\nListenPort = 4000\nAddress = %s/24, %s/64\n%sPublicKey = %s\nAllowedIPs = 10.99.0.0/24, fd99::/64\n",
 				s.Server.PrivateKey, netlab.ServerInside4, netlab.ServerInside6, c.settings, s.Client.PublicKey))
 			provider := netlab.TunnelOptions{Endpoint: netlab.Server4 + ":4000", Full: true}
-			s.client.writeWireGuard(provider, with(c.settings, "I2 =", "ContentPaddingAddition = 1-40", "RejectAfterTime = 100-200")...)
+			s.client.writeWireGuard(provider, with(c.settings, "I2 =", "I3 = c700", "ContentPaddingAddition = 1-40", "RejectAfterTime = 100-200")...)
 			s.forwarding()
 			before := s.client.network()
 			s.client.sh("wgmux doctor wg0") // which fails unless a candidate works
@@ -41,6 +41,7 @@ func TestAProvidersConfigAsItComes(t *testing.T) {
 			s.check(s.echo().Exchange(256 << 10))
 			for _, want := range []string{
 				fmt.Sprint("an MTU of ", c.mtu), "ignoring ContentPaddingAddition, RejectAfterTime", "RejectAfterTime does not fit", "Connected over awg://",
+				"I3 has no tag",
 			} {
 				if !strings.Contains(up.Log(), want) {
 					t.Errorf("the output lacks %q", want)

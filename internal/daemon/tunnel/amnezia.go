@@ -43,6 +43,11 @@ func (p *plan) followAmnezia() error {
 	if options.Bare() {
 		p.Logger.Warn(p.wg.Path + " only adds decoys, so a filter still sees WireGuard's own packets")
 	}
+	for _, e := range p.wg.Amnezia() {
+		if config.LacksTags(e.Key, e.Value) {
+			p.Logger.Warn(fmt.Sprintf("%v: %s has no tag such as <b 0xHEX>, so that decoy is not sent", e.Position, e.Key))
+		}
+	}
 	for _, warning := range warningsOf(unmet) {
 		p.Logger.Warn(warning)
 	}
