@@ -29,6 +29,7 @@ func TestAmneziaURL(t *testing.T) {
 		"?s5=1":              `parameter "s5": unknown key`,
 		"?" + headerKey[21:]: "parameter: unknown key",
 		"?s1=1&S1=2":         "given twice",
+		"?I2=c700":           `parameter "I2" has no tag`,
 		"?s1=HUSH":           "S1: want a number",
 		"?s1=1" + headerKey:  "S1 must be 12 or more",
 	} {

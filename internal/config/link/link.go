@@ -62,6 +62,9 @@ const (
 // Letters and digits survive shells, chat programs' markup and a change of case.
 var alphabet = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
+// ErrConfig is the error for a WireGuard config in the place of a link.
+var ErrConfig = errors.New("this is a WireGuard config, not a link; give its file as WGCONF")
+
 // errDamaged is the error for a link that more text may yet complete.
 var errDamaged = errors.New("the link is cut short or damaged; copy all of it again")
 
@@ -127,6 +130,8 @@ func Parse(text string) (Link, error) {
 	switch {
 	case text == "":
 		return Link{}, errors.New(`empty; want the link from "wgmux init"`)
+	case strings.Contains(text, "[interface]"):
+		return Link{}, ErrConfig
 	case version == nil:
 		return Link{}, errors.New(`not a link; want only the line from "wgmux init" that starts with ` + prefix)
 	case version[0] != prefix:

@@ -93,6 +93,8 @@ func (p *plan) readOrAskLink(ctx context.Context, file string) (storedLink, erro
 		}
 		l, pasted, err := p.User.AskLink(ctx)
 		return storedLink{Link: l, file: file, pasted: pasted}, err
+	case errors.Is(err, link.ErrConfig): // which may be its key's only copy
+		return storedLink{}, err
 	case err != nil:
 		return storedLink{}, fmt.Errorf("%w; remove that file to be asked for a link", err)
 	case p.Front == Quick && p.User.Piped():

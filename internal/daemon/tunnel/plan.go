@@ -166,7 +166,7 @@ func (p *plan) newHost() (*host, error) {
 // returns nil for a name that has no config, and may have an invite.
 func (p *plan) openConfig() (*wgconf.File, error) {
 	if p.WireGuard == "" {
-		return nil, usage.Errorf("WGCONF is missing; give the name of a config in /etc/wireguard, as in wg0, or its path")
+		return nil, usage.Errorf("WGCONF is missing; give the name of a config in /etc/wireguard, as in wg0, or its path; for an invite, any name")
 	}
 	if err := p.checkLinkFiles(); err != nil {
 		return nil, err

@@ -107,6 +107,10 @@ func (f *File) add(at Position, content, line string) error {
 			return at.Errorf("a header is a name in brackets, alone on its line")
 		}
 		f.Sections = append(f.Sections, Section{Position: at, Name: name})
+	case strings.HasPrefix(content, "wgmux://"):
+		return at.Errorf("this is a link or an invite, not a config; name its file with --link-file")
+	case strings.HasPrefix(content, "vpn://"):
+		return at.Errorf("this is AmneziaVPN's own format; have that app share the connection in AmneziaWG's native format")
 	case isEntry && key != "":
 		_, raw, _ := strings.Cut(line, "=")
 		s := &f.Sections[len(f.Sections)-1]

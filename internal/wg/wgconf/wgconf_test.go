@@ -94,6 +94,8 @@ func TestAccepted(t *testing.T) {
 
 func TestRefused(t *testing.T) {
 	for text, want := range map[string]string{
+		"wgmux://v1/" + private:               ":1: this is a link or an invite",
+		"vpn://" + private:                    ":1: this is AmneziaVPN's own format",
 		"# nothing":                           " is empty",
 		"PK\x03\x04\x14\x00\x08":              ": not a text file",
 		"MTU = 1\n" + head:                    ":1: a setting before any section",
