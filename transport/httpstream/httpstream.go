@@ -9,29 +9,24 @@ package httpstream
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/carrier/hello"
 	"github.com/wgmux/wgmux/internal/carrier/poll"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
-	"github.com/wgmux/wgmux/internal/carrier/tlsconf"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
 )
 
-// tlsSpacing keeps handshakes below the four a second at which a filter is known to block.
-const tlsSpacing = 600 * time.Millisecond
-
 // Options configure a client. They mean what those of package ws do.
 type Options struct {
-	Path, Host              string
-	ServerName, CAFile, Pin string
+	Path, Host                     string
+	ServerName, CAFile, Pin, Hello string
 	// Token is never sent. It keys what admits each request, and the bodies' mask.
 	Token string
 	// NoTLS shows the path, the Host and each body's length to the network.
@@ -53,7 +48,7 @@ func Candidate(address string, o Options) (transport.Candidate, error) {
 type client struct {
 	scheme, host string
 	target       poll.Target
-	tls          *tls.Config // nil for none
+	tls          *hello.Client // nil for none
 }
 
 func newClient(address string, o Options) (c *client, err error) {
@@ -61,28 +56,24 @@ func newClient(address string, o Options) (c *client, err error) {
 		return nil, errors.New("the path must start with a slash") // and may be a secret
 	}
 	c = &client{scheme: "http"}
-	c.target.Head = c.appendHead
+	c.target.Head = c.head
 	c.target.Path = (&url.URL{Path: o.Path}).EscapedPath()
 	if c.target.Token, err = web.ParseToken(o.Token); err != nil {
 		return nil, err
 	}
 	if o.NoTLS {
-		if o.ServerName != "" || o.CAFile != "" || o.Pin != "" {
-			return nil, errors.New("a server name, CA or pin has no effect without TLS; use https")
+		if o.ServerName != "" || o.CAFile != "" || o.Pin != "" || o.Hello != "" {
+			return nil, errors.New("a server name, CA, pin or hello has no effect without TLS; use https")
 		}
 		_, c.host, err = web.Names(address, "", o.Host, "80")
 		return c, err
 	}
 	c.scheme = "https"
-	c.target.Spacing = tlsSpacing
 	if o.ServerName, c.host, err = web.Names(address, o.ServerName, o.Host, "443"); err != nil {
 		return nil, err
 	}
-	if c.tls, err = tlsconf.Client(o.ServerName, o.CAFile, o.Pin); err != nil {
-		return nil, err
-	}
-	c.tls.NextProtos = []string{"http/1.1"}
-	return c, nil
+	c.tls, err = hello.New(hello.Options{ServerName: o.ServerName, CAFile: o.CAFile, Pin: o.Pin, Profile: o.Hello, Token: c.target.Token})
+	return c, err
 }
 
 func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
@@ -96,27 +87,35 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 }
 
 func (c *client) connect(ctx context.Context, d transport.Dialer) (net.Conn, error) {
-	conn, err := d.Dial(ctx)
-	if err != nil || c.tls == nil {
-		return conn, err
+	if c.tls == nil {
+		return d.Dial(ctx)
 	}
-	done, err := tlsconf.Turn(ctx, d, c.tls.ServerName)
+	secured, err := c.tls.Dial(ctx, d)
 	if err != nil {
-		conn.Close()
 		return nil, err
-	}
-	defer done()
-	secured := tls.Client(conn, c.tls)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("TLS handshake: %w", tlsconf.Explain(err))
 	}
 	return secured, nil
 }
 
-func (c *client) appendHead(b []byte, path string, length int) []byte {
-	return fmt.Appendf(b, "POST %s HTTP/1.1\r\nHost: %s\r\nConnection: keep-alive\r\nContent-Length: %d\r\n"+
-		"Content-Type: application/octet-stream\r\nAccept: */*\r\n\r\n", path, c.host, length)
+// head is what Chromium sends for a script's fetch over plain HTTP, in its order.
+const head = "POST %[1]s HTTP/1.1\r\n" +
+	"Host: %[2]s\r\n" +
+	"Connection: keep-alive\r\n" +
+	"Content-Length: %[3]d\r\n" +
+	"User-Agent: %[4]s\r\n" +
+	"Content-Type: application/octet-stream\r\n" +
+	"Accept: */*\r\n" +
+	"Origin: %[5]s://%[2]s\r\n" +
+	"Referer: %[5]s://%[2]s/\r\n" +
+	"Accept-Encoding: gzip, deflate\r\n" +
+	"Accept-Language: " + web.AcceptLanguage + "\r\n\r\n"
+
+func (c *client) head(conn net.Conn, path string, length int) []byte {
+	browser := web.Chrome
+	if secured, ok := conn.(*hello.Conn); ok {
+		browser = secured.Browser
+	}
+	return fmt.Appendf(nil, head, path, c.host, length, browser.UserAgent(), c.scheme)
 }
 
 type path struct {

@@ -54,7 +54,7 @@ func TestThroughNginx(t *testing.T) {
 		"no keep-alive":      "keepalive_timeout 0;",
 		"three a connection": "keepalive_requests 3;",
 		"no header or query": `proxy_pass_request_headers off; set $args "";`,
-		"a filter on bodies": `sub_filter_types *; sub_filter "never in a body" "";`, // so they are chunked
+		"gzip, in chunks":    "gzip on; gzip_types *; gzip_min_length 1;",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

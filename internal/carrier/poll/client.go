@@ -17,12 +17,10 @@ import (
 type Target struct {
 	// Connect opens a connection that is ready for requests.
 	Connect func(ctx context.Context) (net.Conn, error)
-	// Head appends the line and headers of a POST of length bytes to path.
-	Head  func(b []byte, path string, length int) []byte
+	// Head returns the line and headers of a POST on conn, of length bytes to path.
+	Head  func(conn net.Conn, path string, length int) []byte
 	Path  string // escaped
 	Token web.Token
-	// Spacing is the least time between connections that are opened only for speed.
-	Spacing time.Duration
 }
 
 // A Client is one session. Its methods may run concurrently.
@@ -64,7 +62,6 @@ func Dial(ctx context.Context, t Target) (*Client, error) {
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.pace = newPace(time.Since(start))
-	c.pool = newPool(t.Spacing)
 	c.timer = time.AfterFunc(Patience, func() { c.update(func() {}) })
 	c.update(func() {
 		if reusable {

@@ -53,7 +53,7 @@ func (c *Client) requestAt() time.Time {
 	case pending && busy == c.pool.keep():
 		return when.AtOnce()
 	case pending || c.pace.behind:
-		return c.pace.nextAt(c.pool.size - c.pool.keep())
+		return c.pace.nextAt(MaxConnections - c.pool.keep())
 	}
 	return when.Never()
 }

@@ -1,11 +1,13 @@
 package poll
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/web"
@@ -48,7 +50,7 @@ func (c *Client) post(conn *connection, t Ticket, body *Body) error {
 	defer body.Free()
 	c.keys.Up.Seal(body)
 	path := Folder(c.target.Path) + c.keys.Seal(t)
-	return conn.write(c.target.Head(make([]byte, 0, 1<<10), path, len(body.bytes)), body.bytes)
+	return conn.write(c.target.Head(conn.socket, path, len(body.bytes)), body.bytes)
 }
 
 // unmask returns the body of the relay's answer to t.
@@ -56,13 +58,25 @@ func (c *Client) unmask(response *http.Response, t Ticket) (Header, io.Reader, e
 	if response.StatusCode != http.StatusOK {
 		return Header{}, nil, refusal(response.StatusCode)
 	}
-	header, rest, err := c.keys.Down.Open(response.Body)
+	body, err := inflate(response)
+	if err != nil {
+		return Header{}, nil, err
+	}
+	header, rest, err := c.keys.Down.Open(body)
 	ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	tooShort := ended && response.ContentLength >= 0 && response.ContentLength < ivSize+headerSize
 	if tooShort || (err == nil && header.Number != t.Number) {
 		err = refusal(http.StatusOK)
 	}
 	return header, rest, err
+}
+
+// inflate undoes a proxy's compression. Whoever offers gzip gets that.
+func inflate(response *http.Response) (io.Reader, error) {
+	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
+		return response.Body, nil
+	}
+	return gzip.NewReader(response.Body)
 }
 
 // read takes conn's responses until it ends. It also reads while conn is idle,

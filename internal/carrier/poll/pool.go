@@ -22,15 +22,11 @@ const (
 type pool struct {
 	all  []*connection
 	idle []*connection // the last is used first, so that spare ones time out
-	size int           // how many there should be
 
-	spacing  time.Duration
 	dialling bool
 	lastDial time.Time
 	pause    time.Duration // zero unless the last connection came to nothing
 }
-
-func newPool(spacing time.Duration) pool { return pool{size: minConnections, spacing: spacing} }
 
 func (p *pool) busy() int { return len(p.all) - len(p.idle) }
 
@@ -49,15 +45,8 @@ func (p *pool) isStuckAtOne() bool { return len(p.all) < minConnections && p.pau
 // dialAt returns when to open a connection, or zero for never. Wanting says that
 // a request waits for one.
 func (p *pool) dialAt(wanting bool) time.Time {
-	switch {
-	case p.dialling:
-		return when.Never()
-	case len(p.all) < minConnections || (wanting && len(p.all) < p.size):
-		return when.NotBefore(p.lastDial, p.pause)
-	case wanting && p.size < MaxConnections:
-		return when.NotBefore(p.lastDial, max(p.pause, p.spacing))
-	}
-	return when.Never()
+	needed := len(p.all) < minConnections || (wanting && len(p.all) < MaxConnections)
+	return when.If(needed && !p.dialling, when.NotBefore(p.lastDial, p.pause))
 }
 
 func (p *pool) noteDial(now time.Time) {
@@ -76,7 +65,6 @@ func (p *pool) backOff() { p.pause = min(max(2*p.pause, firstPause), lastPause) 
 
 func (p *pool) add(c *connection) {
 	p.all = append(p.all, c)
-	p.size = max(p.size, len(p.all))
 	p.rest(c)
 }
 
@@ -109,7 +97,6 @@ func (p *pool) put(c *connection, reusable bool) {
 // removeIdle takes a connection that has timed out, or that the other end has closed.
 func (p *pool) removeIdle(c *connection, timedOut bool) {
 	p.remove(c)
-	p.size = max(p.size-1, minConnections)
 	if !timedOut && !c.used {
 		p.backOff()
 	}

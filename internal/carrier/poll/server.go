@@ -117,7 +117,7 @@ func respond(w http.ResponseWriter, mask Mask, body *Body) {
 	header := w.Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Length", strconv.Itoa(len(body.bytes)))
-	header.Set("Cache-Control", "no-store")
+	header.Set("Cache-Control", "no-store, no-transform")
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(Patience)) // fails only once closed
 	_, _ = w.Write(body.bytes)                                                   // lost, as a datagram may be
 }
