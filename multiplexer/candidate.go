@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/resolve"
 	"github.com/wgmux/wgmux/internal/session/probe"
 	"github.com/wgmux/wgmux/internal/session/when"
 	"github.com/wgmux/wgmux/transport"
@@ -18,6 +19,8 @@ import (
 
 // lookupInterval is the least time between two look-ups of one name.
 const lookupInterval = 2 * time.Second
+
+var errNotPublic = errors.New("its host has an address that is not public")
 
 // A candidate is a transport.Candidate and its record.
 type candidate struct {
@@ -85,6 +88,10 @@ func newCandidates(specs []transport.Candidate) ([]*candidate, error) {
 func (c *candidate) setAddrs(addrs []netip.Addr) {
 	c.endpoints = nil
 	for _, addr := range addrs {
+		if c.PublicOnly && !resolve.IsPublic(addr) {
+			c.err = errNotPublic
+			continue
+		}
 		c.endpoints = append(c.endpoints, firewall.Endpoint{Addr: netip.AddrPortFrom(addr.Unmap(), c.port), Protocol: c.Protocol})
 	}
 }
@@ -96,7 +103,7 @@ func compareEndpoints(a, b firewall.Endpoint) int {
 // sameRemote reports whether c's paths and record hold for other too.
 func (c *candidate) sameRemote(other *candidate) bool {
 	sameSocket := c.Address == other.Address && c.Protocol == other.Protocol && c.Device == other.Device
-	return c.Name == other.Name && sameSocket
+	return c.Name == other.Name && sameSocket && c.PublicOnly == other.PublicOnly
 }
 
 // endpointFor returns one of c's endpoints, and another for the next attempt.

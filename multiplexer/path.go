@@ -60,9 +60,10 @@ type path struct {
 
 	probes    probe.Log
 	challenge control.Challenge
-	downlink  bool // the relay sends the session's data here
-	measures  bool // the relay has that capability
-	confirmed bool // the resolver has heard that it leads to the server
+	noticed   uint64 // the number of the newest notice
+	downlink  bool   // the relay sends the session's data here
+	measures  bool   // the relay has that capability
+	confirmed bool   // the resolver has heard that it leads to the server
 
 	size               probe.SizeSearch
 	largeVanished      time.Time

@@ -83,6 +83,9 @@ func (s *selector) takeControl(p *path, packet []byte) (response []byte) {
 		return nil
 	case message.Kind == control.Report && p.isMember():
 		p.member.Load().TakeReport(message)
+	case message.Kind == control.Notice && message.Seq > p.noticed:
+		p.noticed = message.Seq
+		s.sendJoin(p, anySize)
 	case message.Kind == control.Chunk:
 		s.takeChunk(message)
 	case message.Kind == control.Ack && len(packet) > control.MaxSize:
@@ -101,6 +104,7 @@ func (s *selector) takeAck(p *path, ack control.Message) {
 	challenged := ack.Challenge != p.challenge
 	if challenged {
 		p.meter.Restart() // the relay counts afresh
+		p.noticed = 0
 	}
 	if known {
 		s.measure(p, join, ack)

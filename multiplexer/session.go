@@ -35,7 +35,7 @@ func (s *session) newJoin(path uint32) control.Message {
 	join := s.newMessage(control.Join, path)
 	join.ClientKey = s.clientKey
 	join.Mode = s.mode
-	join.Capabilities = control.Measuring
+	join.Capabilities = control.Measuring | control.Noticing
 	join.Anchor = s.anchor
 	return join
 }

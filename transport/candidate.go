@@ -19,8 +19,7 @@ type Candidate struct {
 	Name string
 	// Address is the remote's "host:port". The host may be a name.
 	Address string
-	// Protocol is that of the one socket which the transport needs. The zero
-	// value is UDP.
+	// Protocol is that of the transport's sockets. The zero value is UDP.
 	Protocol firewall.Protocol
 	// Device, if set, pins the socket to a network interface.
 	Device string
@@ -36,7 +35,10 @@ type Candidate struct {
 	// NoControl keeps control messages off this candidate, for a server that
 	// is not a wgmux relay.
 	NoControl bool
-	// Dial opens a path through a socket from d, and opens no other socket.
+	// PublicOnly has a multiplexer pass over the host's loopback, private and
+	// local addresses, for a name that the user has not chosen.
+	PublicOnly bool
+	// Dial opens a path through sockets from d, and opens no others.
 	// The context bounds the dial, not the path. Dials may run concurrently.
 	Dial func(ctx context.Context, d Dialer) (ObfuscatedTransport, error)
 }

@@ -32,7 +32,7 @@ func (c *commonFlags) register(cmd *cobra.Command) {
 	f.StringArrayVar(&c.Trust, "trust", nil, "run modules signed by this minisign public `KEY`, or .pub file; a client then takes offers (repeatable)")
 	f.BoolVar(&c.AllowUnsigned, "allow-unsigned", false, "run modules without a trusted signature, for development")
 	f.IntVar(&c.PathMTU, "path-mtu", transport.DefaultPathMTU, "the largest IP packet that the network carries, in `BYTES`")
-	f.StringVar(&c.StateDir, "state-dir", "", "keep offers, DNS answers and compiled modules in this `DIR`")
+	f.StringVar(&c.StateDir, "state-dir", "", "keep new addresses, offers, DNS answers and compiled modules in this `DIR`")
 	f.StringVar(&c.Control, "control", "", controlHelp)
 	f.StringVar(&c.Metrics, "metrics", "", "serve Prometheus metrics at http://`ADDR`/metrics; without a host, on 127.0.0.1")
 	f.BoolVarP(&c.verbose, "verbose", "v", false, "log each try")

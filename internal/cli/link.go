@@ -13,13 +13,15 @@ import (
 	"github.com/wgmux/wgmux/internal/config/link"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon"
+	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/transport"
 )
 
 type linkFlags struct {
 	commonFlags
-	via    []string
-	listen []string // the relay's
+	via        []string
+	listen     []string // the relay's
+	addressKey string
 }
 
 func linkCommand() *cobra.Command { return new(linkFlags).command() }
@@ -29,8 +31,8 @@ func (f *linkFlags) command() *cobra.Command {
 		Use:   "link NAME|FILE",
 		Short: "Print a relay's link again",
 		Long: `Print the link of the relay whose config is FILE, or ` + daemon.ConfigDir + `/NAME.conf.
-The URLs are the Via lines under [Link]. The server's key, the trusted keys and
-the first secret are those under [Relay].`,
+The URLs are the Via lines under [Link]. The keys and the
+first secret are those under [Relay].`,
 		Example:     "  wgmux link wg0",
 		Args:        cobra.MaximumNArgs(1),
 		Annotations: map[string]string{borrows: "relay"},
@@ -42,6 +44,7 @@ the first secret are those under [Relay].`,
 		flag.Hidden = !slices.Contains([]string{"wireguard", "server-key", "secret-file", "trust"}, flag.Name)
 	})
 	cmd.Flags().StringArrayVar(&f.via, "via", nil, "a `URL` for clients to dial (repeatable, in order of preference)")
+	cmd.Flags().StringVar(&f.addressKey, "address-key", "", "have clients take new addresses that are signed by the key in this `FILE`")
 	run := configurable(cmd).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -97,6 +100,13 @@ func (f *linkFlags) link(cmd *cobra.Command) (l link.Link, _ error) {
 		return l, usage.Bad("via", "%w", err)
 	}
 	l = link.Link{Via: via, Secret: env.Secret, ServerKey: env.ServerKey}
+	if f.addressKey != "" {
+		private, err := daemon.ReadAddressKey(f.addressKey, env)
+		if err != nil {
+			return l, err
+		}
+		l.AddressKey = offers.AddressKey(private)
+	}
 	for _, key := range env.Modules.Trust {
 		l.Trust = append(l.Trust, key.String())
 	}
@@ -122,6 +132,8 @@ func linkURLs(path string) []string {
 	}
 	cmd := linkCommand()
 	_ = cmd.Flags().Set("config", path) // takes any text
-	_, _ = applyConfig(cmd)             // a relay needs no [Link], so a mistake there stops none
+	if _, err := applyConfig(cmd); err != nil {
+		return nil // a relay needs no [Link], so a mistake there stops none
+	}
 	return flagValues(cmd.Flag("via"))
 }

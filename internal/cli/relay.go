@@ -35,7 +35,7 @@ The host may be left out. TLS takes ?cert=FILE&key=FILE, and site=DIR or
 site=URL for what strangers see.
 
 SIGHUP reads --config and the files that it names again: listeners, keys,
-secrets and offers. Sessions go on, except those of a secret that is gone.`,
+secrets, offers and Via lines. Sessions go on, except those of a secret that is gone.`,
 		Example: `  wgmux relay --forward 127.0.0.1:51820 --wireguard wg0 --secret-file secret \
       --listen veil://:4000 --listen tcp://:4000`,
 		Args: noArgs,
@@ -47,6 +47,7 @@ secrets and offers. Sessions go on, except those of a secret that is gone.`,
 	cmd.Flags().StringVar(&f.given.Forward, "forward", "", "the WireGuard server's `ADDR` (default: the ListenPort of --wireguard, on 127.0.0.1)")
 	cmd.Flags().StringArrayVar(&f.given.Listen, "listen", nil, "a `URL` to listen on (repeatable)")
 	cmd.Flags().StringArrayVar(&f.given.Offers, "offer", nil, "offer clients this `URL`, as they should dial it; needs a matching --listen (repeatable)")
+	cmd.Flags().StringVar(&f.given.AddressKey, "address-key", "", "tell clients of the config's Via lines, signed by the key in this `FILE`")
 	f.register(cmd)
 	cmd.Flags().IntVar(&f.given.MaxClients, "max-clients", 16384, "serve at most `N` clients; each takes a descriptor")
 	cmd.Flags().BoolVar(&f.given.LogClients, "log-clients", false, "log each client's address and key when it comes, moves and goes")

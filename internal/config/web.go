@@ -36,6 +36,6 @@ func (l *location) listensAs() string {
 func requestsCandidate(_ *Env, l *location) (transport.Candidate, error) {
 	return httpstream.Candidate(l.address(), httpstream.Options{
 		Path: l.path, Host: l.take("host"), ServerName: l.take("sni"),
-		CAFile: l.take("ca"), Pin: l.take("pin"), Token: l.take("token"), NoTLS: l.scheme == "http",
+		CAFile: l.take("ca"), Pin: l.take("pin"), Token: l.take("token"), Hello: l.take("hello"), NoTLS: l.scheme == "http",
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
@@ -25,7 +26,7 @@ func (c Common) loadSecrets(env *config.Env) error {
 		return usage.Bad("secret-file", "give %d at most", maxSecrets)
 	}
 	for i, path := range c.SecretFiles {
-		switch secret, err := readSecret(path, c.Logger); {
+		switch secret, err := readSecret("secret-file", path, c.Logger); {
 		case err != nil:
 			return err
 		case i == 0:
@@ -37,21 +38,38 @@ func (c Common) loadSecrets(env *config.Env) error {
 	return nil
 }
 
-func readSecret(path string, log *slog.Logger) (transport.Secret, error) {
+// ReadAddressKey returns the key with which a relay signs its addresses, or zero for no path.
+func ReadAddressKey(path string, env *config.Env) (transport.Secret, error) {
+	if path == "" {
+		return transport.Secret{}, nil
+	}
+	key, err := readSecret("address-key", path, env.Logger)
+	switch {
+	case err != nil:
+		return key, err
+	case len(env.Secrets()) == 0:
+		return key, usage.Bad("address-key", "addresses travel under the secret; give --secret-file too")
+	case slices.Contains(env.Secrets(), key):
+		return key, usage.Bad("address-key", `that is a secret which clients know; make another with "wg genpsk"`)
+	}
+	return key, nil
+}
+
+func readSecret(setting, path string, log *slog.Logger) (transport.Secret, error) {
 	if _, err := transport.ParseSecret(path); err == nil {
-		return transport.Secret{}, usage.Bad("secret-file", "give the name of a file that holds the secret, not the secret itself")
+		return transport.Secret{}, usage.Bad(setting, "give the name of a file that holds the secret, not the secret itself")
 	}
 	data, err := files.Read(path, maxSecretFile)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return transport.Secret{}, usage.Bad("secret-file", `%w; make one with "wg genpsk"`, err)
+		return transport.Secret{}, usage.Bad(setting, `%w; make one with "wg genpsk"`, err)
 	}
 	if err != nil {
-		return transport.Secret{}, usage.Bad("secret-file", "%w; name a file that holds only the secret", err)
+		return transport.Secret{}, usage.Bad(setting, "%w; name a file that holds only the secret", err)
 	}
 	text, _, _ := ini.Decode(data) // PowerShell's > writes UTF-16; what is not text is no key either
 	secret, err := transport.ParseSecret(text)
 	if err != nil {
-		return secret, usage.Bad("secret-file", `%s: %w; make one with "wg genpsk"`, path, err)
+		return secret, usage.Bad(setting, `%s: %w; make one with "wg genpsk"`, path, err)
 	}
 	WarnIfReadable(path, log)
 	return secret, nil

@@ -27,6 +27,8 @@ type Settings struct {
 	Via []string
 	// OfferHosts are the further hosts that an offer may name.
 	OfferHosts []string
+	// AddressKey, if set, verifies the URLs that the relay adds to Via.
+	AddressKey transport.Key
 	Uplinks    Uplinks
 	Upstream   Upstream
 	// LinkMTU, if set, returns the WireGuard interface's MTU, or 0 if unknown.
@@ -88,7 +90,7 @@ func (e *Engine) assemble(s Settings) error {
 	arrange := func(all []transport.Candidate) []transport.Candidate { return s.Uplinks.spread(s.Upstream.route(all)) }
 	e.candidates = arrange(own)
 	e.offers, err = offers.NewClient(e.env, offers.Options{
-		Via: s.Via, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU,
+		Via: s.Via, AddressKey: s.AddressKey, Own: own, Hosts: s.OfferHosts, StateDir: e.options.StateDir, LinkMTU: s.LinkMTU,
 		Arrange: func(all []transport.Candidate) []transport.Candidate { return e.translated(arrange(all)) },
 	})
 	if err == nil && len(s.OfferHosts) > 0 && !e.offers.Enabled() {

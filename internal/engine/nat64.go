@@ -43,6 +43,7 @@ func (e *Engine) translated(candidates []transport.Candidate) []transport.Candid
 	for i, c := range all {
 		if addr, ok := literal4(c); ok && prefix.IsValid() {
 			all[i].Address = netip.AddrPortFrom(resolve.Embed(prefix, addr.Addr()), addr.Port()).String()
+			all[i].PublicOnly = false // the address has been checked, and the prefix may be local
 		}
 	}
 	return all

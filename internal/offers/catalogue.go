@@ -4,7 +4,7 @@
 // offers in a catalogue, which [Gather] makes. A [Client] fetches that through
 // a multiplexer, turns what its policy accepts into candidates, and keeps them
 // in a store, which [List] and [Remove] show and edit. docs/offers.md has the
-// policy and the formats.
+// policy and the formats. A catalogue also has the relay's [Addresses].
 package offers
 
 import (
@@ -31,8 +31,9 @@ const (
 )
 
 type catalogue struct {
-	Version int     `json:"version"`
-	Offers  []offer `json:"offers"`
+	Version   int        `json:"version"`
+	Offers    []offer    `json:"offers"`
+	Addresses *Addresses `json:"addresses,omitempty"`
 }
 
 // An offer's URL may hold secrets. Messages use its name.
@@ -68,26 +69,25 @@ func printable(s string) string {
 }
 
 // parseCatalogue skips unknown fields, so that the format can grow.
-func parseCatalogue(data []byte) ([]offer, error) {
-	var c catalogue
+func parseCatalogue(data []byte) (c catalogue, err error) {
 	if len(data) > maxCatalogue {
-		return nil, fmt.Errorf("the catalogue is longer than %d bytes", maxCatalogue)
+		return catalogue{}, fmt.Errorf("the catalogue is longer than %d bytes", maxCatalogue)
 	}
 	if err := decode(data, &c); err != nil {
-		return nil, err
+		return catalogue{}, err
 	}
 	if len(c.Offers) > maxOffers {
-		return nil, fmt.Errorf("there are %d offers, and the limit is %d", len(c.Offers), maxOffers)
+		return catalogue{}, fmt.Errorf("there are %d offers, and the limit is %d", len(c.Offers), maxOffers)
 	}
 	for i, o := range c.Offers {
 		if err := o.check(); err != nil {
-			return nil, err
+			return catalogue{}, err
 		}
 		if indexOf(c.Offers, o.Name) != i {
-			return nil, fmt.Errorf("two offers are named %q; give one another #NAME", o.Name)
+			return catalogue{}, fmt.Errorf("two offers are named %q; give one another #NAME", o.Name)
 		}
 	}
-	return c.Offers, nil
+	return c, nil
 }
 
 // decode reads the version first, since another may give fields other types.

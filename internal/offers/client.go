@@ -21,6 +21,8 @@ type Options struct {
 	Own []transport.Candidate
 	// Hosts are the further hosts that an offer may name.
 	Hosts []string
+	// AddressKey, if set, is the public key that signs the relay's [Addresses].
+	AddressKey transport.Key
 	// StateDir, if set, keeps offers for the next start.
 	StateDir string
 	// LinkMTU, if set, returns the WireGuard interface's MTU, or 0 if unknown.
@@ -40,19 +42,24 @@ type Client struct {
 	mtu     int
 	store   store
 
-	ctx     context.Context // ends at Close
-	stop    context.CancelFunc
-	worker  sync.WaitGroup
-	news    chan struct{}
-	history history // the worker's alone
+	ctx    context.Context // ends at Close
+	stop   context.CancelFunc
+	worker sync.WaitGroup
+	news   chan struct{}
 
-	// Only the worker changes held and pending, so it reads them unlocked.
+	// The worker's alone.
+	history          history
+	addresses        *Addresses // the newest, or nil
+	addressesUnsaved bool
+
+	// Only the worker changes learnt, held and pending, so it reads them unlocked.
 	mu        sync.Mutex
 	mux       *multiplexer.Multiplexer
 	announced digest
 	interrupt context.CancelFunc // ends the work on an earlier catalogue
+	learnt    []*accepted        // from addresses
 	held      []*accepted        // by rank
-	given     []*accepted        // those of held that mux has
+	given     []*accepted        // those of learnt and held that mux has
 	pending   []Status           // offers that are on their way, or refused
 }
 
@@ -65,6 +72,14 @@ type accepted struct {
 	rank      int
 	unsaved   []byte // the module, until the store has it
 	waits     string // why it is no candidate, if it is none
+}
+
+// suffix sets a apart from another candidate of its name.
+func (a *accepted) suffix() string {
+	if a.Name == "" {
+		return "#new" // it is one of the relay's addresses
+	}
+	return "#offer"
 }
 
 // NewClient returns a client that does nothing until Start. It takes no offer
@@ -94,7 +109,7 @@ func (c *Client) Enabled() bool {
 
 // Start loads the store in the background, and then follows the relay.
 func (c *Client) Start() {
-	if c.Enabled() {
+	if c.Enabled() || c.TakesAddresses() {
 		c.worker.Go(c.work)
 	}
 }
@@ -144,7 +159,7 @@ func (c *Client) Rearrange() {
 	}
 }
 
-// Candidates returns the user's own, and then the offered ones that fit.
+// Candidates returns the user's own, the relay's new addresses, and the offers that fit.
 func (c *Client) Candidates() []transport.Candidate {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -157,7 +172,7 @@ func (c *Client) candidates() []transport.Candidate {
 		next := a.candidate
 		// Under the name of one of the user's, it would take over that one's record.
 		for slices.ContainsFunc(all, func(other transport.Candidate) bool { return other.Name == next.Name }) {
-			next.Name += "#offer"
+			next.Name += a.suffix()
 		}
 		all = append(all, next)
 	}
@@ -176,7 +191,7 @@ func (c *Client) change(edit func()) {
 	if c.options.LinkMTU != nil && len(c.held) > 0 {
 		mtu = min(mtu, cmp.Or(c.options.LinkMTU(), mtu))
 	}
-	var fitting []*accepted
+	fitting := slices.Clone(c.learnt) // a packet that is split beats none
 	for _, a := range c.held {
 		needs := a.candidate.MTU(c.env.PathMTU)
 		waited := a.waits != ""

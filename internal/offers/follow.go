@@ -18,7 +18,7 @@ const (
 
 // work does everything slow, one thing at a time.
 func (c *Client) work() {
-	c.load()
+	c.Load()
 	var retry <-chan time.Time
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		select {
@@ -46,17 +46,26 @@ func (c *Client) work() {
 
 // follow acts on one catalogue. It returns only errors that may pass.
 func (c *Client) follow(ctx context.Context, mux *multiplexer.Multiplexer, announced digest) error {
-	var offers []offer
+	var fetched catalogue
 	if announced != (digest{}) {
 		data, err := mux.Fetch(ctx, announced, maxCatalogue)
 		if err != nil {
 			return fmt.Errorf("fetching the catalogue: %w", err)
 		}
-		if offers, err = parseCatalogue(data); err != nil {
+		if fetched, err = parseCatalogue(data); err != nil {
 			c.log.Warn("ignoring the relay's catalogue, and keeping earlier offers", "error", err)
 			return nil
 		}
 	}
+	c.learn(fetched.Addresses)
+	unsaved := c.saveAddresses()
+	if !c.Enabled() {
+		return unsaved
+	}
+	return errors.Join(unsaved, c.followOffers(ctx, mux, fetched.Offers))
+}
+
+func (c *Client) followOffers(ctx context.Context, mux *multiplexer.Multiplexer, offers []offer) error {
 	c.change(func() { c.pending = nil })
 	// Withdrawing comes last, since the old offer may be what carries the new.
 	// But catalogues that are never finished must not pile up.

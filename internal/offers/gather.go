@@ -10,7 +10,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-// A Publication is what a relay publishes. Without offers it is empty.
+// A Publication is what a relay publishes. Without offers and addresses it is empty.
 type Publication struct {
 	Catalogue []byte
 	Modules   [][]byte
@@ -18,16 +18,16 @@ type Publication struct {
 }
 
 // Gather reads the modules of a relay's offers, and checks each offer as a
-// client will, and against the URLs that the relay listens on.
-func Gather(env *config.Env, urls, listens []string) (Publication, error) {
+// client will, and against the URLs that the relay listens on. The addresses may be nil.
+func Gather(env *config.Env, urls, listens []string, addresses *Addresses) (Publication, error) {
 	var p Publication
-	if len(urls) == 0 {
+	if len(urls) == 0 && addresses == nil {
 		return p, nil
 	}
-	if env.Secret == (transport.Secret{}) {
+	if len(urls) > 0 && env.Secret == (transport.Secret{}) {
 		return p, errors.New("offers travel under the secret; give --secret-file")
 	}
-	c := catalogue{Version: formatVersion}
+	c := catalogue{Version: formatVersion, Addresses: addresses}
 	builds := map[string]digest{} // by the module's name
 	for i, raw := range urls {
 		source, err := config.ParseOwnOffer(raw, listens)

@@ -17,7 +17,7 @@ import (
 // Released relays send this catalogue, and clients have such a state folder, so
 // never edit testdata/v1.
 func TestOffersOfTheFirstRelease(t *testing.T) {
-	offers := testenv.Must(parseCatalogue(testenv.Must(os.ReadFile("testdata/v1/catalogue.json"))))
+	offers := testenv.Must(parseCatalogue(testenv.Must(os.ReadFile("testdata/v1/catalogue.json")))).Offers
 	if len(offers) != 2 || offers[0] != (offer{Name: "spare", URL: "veil://:4001"}) || offers[1].URL != "wasm://:4002?rate=5" {
 		t.Fatalf("the catalogue has %+v", offers)
 	}

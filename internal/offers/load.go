@@ -1,7 +1,8 @@
 package offers
 
-// Load takes the stored offers and waits for that, in place of [Client.Start].
+// Load takes the stored addresses and offers and waits for that, in place of [Client.Start].
 func (c *Client) Load() {
+	c.loadAddresses()
 	if c.Enabled() {
 		c.load()
 	}

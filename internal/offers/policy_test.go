@@ -149,7 +149,7 @@ func TestGather(t *testing.T) {
 	}
 	p, err := Gather(testEnv(s), []string{
 		"wasm://h:1?module=" + a + "#first", "ss://aes-128-gcm:HU/S+H%23@h:3", "wss://h/a%20b/HUSH", "lwo1://:5",
-	}, listens)
+	}, listens, nil)
 	testenv.Check(t, err)
 	if want := []string{"first", "ss://h:3", "wss://h:443", "lwo1://:5"}; !slices.Equal(p.Names, want) || len(p.Modules) != 1 {
 		t.Errorf("got %q, with %d modules", p.Names, len(p.Modules))
@@ -157,7 +157,7 @@ func TestGather(t *testing.T) {
 	if strings.Contains(string(p.Catalogue), filepath.Base(dir)+string(filepath.Separator)+"a") {
 		t.Errorf("a path travels: %s", p.Catalogue)
 	}
-	for i, o := range testenv.Must(parseCatalogue(p.Catalogue))[1:] { // what travels still means the same
+	for i, o := range testenv.Must(parseCatalogue(p.Catalogue)).Offers[1:] { // what travels still means the same
 		if again := testenv.Must(config.ParseOwnOffer(o.URL, listens)); again.URL != o.URL || again.Name != p.Names[i+1] {
 			t.Errorf("%s became %+v", o.URL, again)
 		}
@@ -173,25 +173,26 @@ func TestGather(t *testing.T) {
 		"the limit is 8":           slices.Repeat([]string{"lwo1://h:5"}, 9),
 		"another module named mod": {"wasm://h:1?module=" + a, "wasm://h:2?module=" + b},
 	} {
-		_, err := Gather(testEnv(s), urls, listens)
+		_, err := Gather(testEnv(s), urls, listens, nil)
 		wantError(t, want, err, want)
 	}
-	_, err = Gather(testEnv(newSigner()), []string{"wasm://h:1?module=" + a}, listens)
+	_, err = Gather(testEnv(newSigner()), []string{"wasm://h:1?module=" + a}, listens, nil)
 	wantError(t, "a stranger's module", err, "not trusted")
 }
 
 func FuzzCatalogue(f *testing.F) {
 	s := newSigner()
 	c := testClient(s)
-	f.Add(testenv.Must(json.Marshal(catalogue{formatVersion, []offer{s.offer("a", "wasm://192.0.2.1:7?k=v", nil, 1)}})))
+	f.Add(testenv.Must(json.Marshal(catalogue{Version: formatVersion, Offers: []offer{s.offer("a", "wasm://192.0.2.1:7?k=v", nil, 1)}})))
 	f.Add([]byte(`{"version":1,"later":[],"offers":[{"name":"a","url":"wss://relay.example/p?sni=front.example&token=t"}]}`))
 	f.Add([]byte(`{"version":1,"offers":[{"name":"a","url":"ss://aes-128-gcm:p@:1"},{"name":"\u001b","url":""}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		offers, err := parseCatalogue(data)
+		parsed, err := parseCatalogue(data)
+		offers := parsed.Offers
 		if err != nil {
 			return
 		}
-		if again, err := parseCatalogue(testenv.Must(json.Marshal(catalogue{formatVersion, offers}))); err == nil && !slices.Equal(again, offers) {
+		if again, err := parseCatalogue(testenv.Must(json.Marshal(catalogue{Version: formatVersion, Offers: offers}))); err == nil && !slices.Equal(again.Offers, offers) {
 			t.Errorf("%v became %v", offers, again)
 		}
 		for _, o := range offers {

@@ -170,7 +170,7 @@ func (r *rig) echo() {
 
 // publish takes any offers, as a hostile relay would.
 func (r *rig) publish(offers []offer, modules ...[]byte) {
-	r.relay.Publish(testenv.Must(json.Marshal(catalogue{formatVersion, offers})), modules...)
+	r.relay.Publish(testenv.Must(json.Marshal(catalogue{Version: formatVersion, Offers: offers})), modules...)
 }
 
 func (r *rig) await(what string, ready func() bool) {

@@ -42,8 +42,8 @@ type Options struct {
 	// Metered keeps the tunnel on a path for as long as that answers, and spends
 	// no traffic on testing others.
 	Metered bool
-	// StateDir, if set, is a folder of the app's own that keeps offers, compiled
-	// modules and DNS answers for the next start.
+	// StateDir, if set, is a folder of the app's own that keeps new addresses,
+	// offers, compiled modules and DNS answers for the next start.
 	StateDir string
 	// Logger may be nil. No key or secret reaches it.
 	Logger *slog.Logger
@@ -88,9 +88,10 @@ func New(l Link, o Options) (*Client, error) {
 		ClientKeys: []transport.Key{o.ClientKey}, ServerKey: l.ServerKey, Secret: l.Secret, Modules: modules, Logger: log,
 	}
 	e, err := engine.New(env, engine.Settings{
-		Via:      via,
-		Upstream: upstream,
-		Options:  multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir, Metered: o.Metered},
+		Via:        via,
+		AddressKey: l.AddressKey,
+		Upstream:   upstream,
+		Options:    multiplexer.Options{Firewall: o.Firewall, Bypass: o.Bypass, Lookup: o.Lookup, StateDir: o.StateDir, Metered: o.Metered},
 	})
 	if bad, ok := errors.AsType[*usage.SettingError](err); ok {
 		err = bad.Err // an app has no flags

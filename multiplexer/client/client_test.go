@@ -70,7 +70,7 @@ func (u *user) echo(wg *wgstack.Host) {
 func TestOffersAreTakenAndOutlastTheClient(t *testing.T) {
 	u := newUser(t)
 	offered := u.vps.serve("veil").Name
-	published, err := offers.Gather(u.vps.env, []string{offered + "#offered"}, []string{offered})
+	published, err := offers.Gather(u.vps.env, []string{offered + "#offered"}, []string{offered}, nil)
 	testenv.Check(t, err)
 	u.vps.relay.Publish(published.Catalogue)
 	u.link.Trust = []string{trustKey}

@@ -17,6 +17,9 @@ type Link struct {
 	// ServerKey is the public key of WireGuard's peer, or zero if the link does
 	// not say. A link from "wgmux init" does.
 	ServerKey transport.Key
+	// AddressKey, if set, lets the relay add to Via later, with URLs that this
+	// public key verifies. None may be plain, or lead to a private network.
+	AddressKey transport.Key
 	// WireGuard is empty unless the link is an invite. Then it is the invited
 	// person's config for wg-quick, private key included, without an Endpoint.
 	// It has no hook, and [New] does not read it.
@@ -34,7 +37,7 @@ func ParseLink(text string) (Link, error) {
 	if err != nil {
 		return Link{}, err
 	}
-	parsed := Link{Via: l.Via, Trust: l.Trust, Secret: l.Secret, ServerKey: l.ServerKey}
+	parsed := Link{Via: l.Via, Trust: l.Trust, Secret: l.Secret, ServerKey: l.ServerKey, AddressKey: l.AddressKey}
 	if l.Invite != nil {
 		parsed.WireGuard = l.Invite.Config(l.ServerKey, nil)
 	}

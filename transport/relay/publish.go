@@ -7,7 +7,7 @@ import (
 )
 
 // Publish replaces what clients with a session can fetch, each item by its
-// SHA-256. They learn the catalogue's digest from every acknowledgement, so it
+// SHA-256. They learn the catalogue's digest at once and from every ack, so it
 // should name the rest. An empty catalogue withdraws everything. The relay
 // keeps the slices, which must not change, and reads nothing in them.
 func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
@@ -22,8 +22,26 @@ func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	changed := digest != r.catalogue
 	r.catalogue = digest
 	r.published = published
+	if changed {
+		for _, c := range r.sessions {
+			r.notify(c)
+		}
+	}
+}
+
+// notify spares an idle client the wait for its next probe.
+func (r *Relay) notify(c *client) {
+	f := c.downlink.Load()
+	if f == nil || !f.path.notices || !c.answered() {
+		return
+	}
+	s := c.session
+	s.sent++
+	notice := control.Message{Kind: control.Notice, Session: s.id, Path: f.path.id, Seq: s.sent}
+	f.send(s.seal(notice, control.MinJoin+r.random.IntN(128)))
 }
 
 // fetch answers only on the downlink. That address has echoed a challenge, so

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"testing"
+	"testing/synctest"
 
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
@@ -69,5 +70,28 @@ func TestReplayedFetchMeetsSilence(t *testing.T) {
 		}
 		client.say(b.fetch())
 		b.expectCatalogue(client)
+	})
+}
+
+func TestOnlyAClientThatAsksHearsOfANewCatalogue(t *testing.T) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
+		client, _, _ := b.connect()
+		b.relay.Publish([]byte("first"))
+		synctest.Wait()
+		b.expect(client)
+
+		b.seq++
+		client.say(b.boxed(control.Message{Kind: control.Join, Seq: b.seq, Capabilities: control.Noticing}))
+		b.expectAck(client)
+		b.relay.Publish([]byte("second"))
+		b.relay.Publish([]byte("second"))
+		synctest.Wait()
+		got := client.take()
+		if len(got) != 1 {
+			b.t.Fatalf("got %d packets, want one notice", len(got))
+		}
+		if notice, ok := box.Open(got[0]); !ok || notice.Kind != control.Notice {
+			b.t.Errorf("got %+v", notice)
+		}
 	})
 }

@@ -51,6 +51,7 @@ type path struct {
 	seq       uint64   // of the newest join here
 	size      int      // of that join: an ack is no larger
 	measures  bool     // that join asked for a tally
+	notices   bool     // it asked to hear of a new catalogue
 	brought   wrapping // how the unanswered initiation came by, if it did
 }
 
@@ -92,6 +93,7 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	f.path.seq = m.Seq
 	f.path.size = size
 	f.path.measures = m.Measures()
+	f.path.notices = m.Capabilities&control.Noticing != 0
 	f.gauge.maxPacket.Store(int32(m.MaxPacket))
 	if m.Challenge == f.path.challenge {
 		r.routeDownlink(c, f, m)

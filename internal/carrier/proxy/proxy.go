@@ -42,6 +42,7 @@ func (p *Proxy) String() string {
 func (p *Proxy) Carry(c transport.Candidate) transport.Candidate {
 	carried := c
 	carried.Address = p.address
+	carried.PublicOnly = false // the user has chosen the proxy
 	carried.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
 		if err := p.refusals.check(); err != nil {
 			return nil, fmt.Errorf("proxy: %w", err)

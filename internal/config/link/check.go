@@ -37,7 +37,7 @@ func (l Link) Check() error {
 		return fmt.Errorf("a link has at most %d awg:// URLs", maxAmnezia)
 	}
 	for i, url := range l.Via {
-		if err := checkURL(url); err != nil {
+		if err := CheckURL(url); err != nil {
 			return fmt.Errorf("URL %d of the link: %w", i+1, err)
 		}
 	}
@@ -58,7 +58,8 @@ func (l Link) Check() error {
 	return l.Invite.Check()
 }
 
-func checkURL(url string) error {
+// CheckURL returns an error unless a link can carry url.
+func CheckURL(url string) error {
 	switch shape := urlShape.FindStringSubmatch(url); {
 	case shape == nil:
 		return errors.New("want SCHEME://HOST:PORT in ASCII, with the scheme in lower case and no blank")

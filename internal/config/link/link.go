@@ -26,6 +26,8 @@ type Link struct {
 	ServerKey transport.Key // zero if unknown
 	Trust     []string      // minisign public keys
 	Invite    *Invite       // nil in a link that all of a relay's clients can use
+	// AddressKey verifies the URLs that the relay sends later. It may be zero.
+	AddressKey transport.Key
 }
 
 const (
@@ -56,7 +58,8 @@ const (
 	// kindHello is the hello= of the URL before it, likewise. Empty repeats the last.
 	kindHello = firstOptional + 4
 	// kindMoreVia is a URL that release 1 must not count, since it takes only maxOldVia.
-	kindMoreVia = firstOptional + 8
+	kindMoreVia    = firstOptional + 8
+	kindAddressKey = firstOptional + 9
 )
 
 // Letters and digits survive shells, chat programs' markup and a change of case.
@@ -82,6 +85,9 @@ func (l Link) Encode() (string, error) {
 	}
 	if l.ServerKey != (transport.Key{}) {
 		add(kindServerKey, l.ServerKey[:])
+	}
+	if l.AddressKey != (transport.Key{}) {
+		add(kindAddressKey, l.AddressKey[:])
 	}
 	old := 0
 	var lastHello string
@@ -185,7 +191,9 @@ func (l *Link) readFields(b []byte) error {
 			*last = config.SuggestHello(*last, lastHello)
 		case kind == kindTrust:
 			l.Trust = append(l.Trust, string(value))
-		case kind <= kindTrust:
+		case kind == kindAddressKey && len(value) == len(l.AddressKey) && l.AddressKey == transport.Key{}:
+			l.AddressKey = transport.Key(value)
+		case kind <= kindTrust, kind == kindAddressKey:
 			return errMalformed
 		case kind <= kindKeepalive:
 			l.Invite = cmp.Or(l.Invite, new(Invite))

@@ -82,9 +82,8 @@ func Create(o Options) (r *Relay, err error) {
 		return nil, fmt.Errorf("making a certificate: %w", err)
 	}
 	r.pin = base64.RawURLEncoding.EncodeToString(pin[:])
-	var secret transport.Key
-	rand.Read(secret[:])
-	r.written = []file{{o.Path, r.config()}, {r.secretFile(), secret.String() + "\n"}, {r.certFile(), cert}, {r.keyFile(), key}}
+	r.written = []file{{o.Path, r.config()}, {r.secretFile(), newSecret()}, {r.certFile(), cert}, {r.keyFile(), key}}
+	r.written = append(r.written, file{r.addressKeyFile(), newSecret()})
 	if o.New != nil {
 		r.written = append(r.written, file{o.New.Path, o.New.config()})
 	}
@@ -98,6 +97,14 @@ func isNameable(path string) bool {
 }
 
 func randomPath() string { return "/" + strings.ToLower(rand.Text()[:16]) }
+
+func newSecret() string {
+	var secret transport.Key
+	rand.Read(secret[:])
+	return secret.String() + "\n"
+}
+
+func (r *Relay) addressKeyFile() string { return r.stem + ".address-key" }
 
 func (r *Relay) secretFile() string { return r.stem + ".secret" }
 func (r *Relay) certFile() string   { return r.stem + ".crt" }

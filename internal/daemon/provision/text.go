@@ -29,6 +29,7 @@ func (r *Relay) config() string {
 		line("WireGuard = %s", r.WireGuard)
 	}
 	line("SecretFile = %s", r.secretFile())
+	line("AddressKey = %s", r.addressKeyFile())
 	for _, key := range r.Trust {
 		line("Trust = %s", key)
 	}
@@ -51,7 +52,7 @@ func (r *Relay) config() string {
 		line("Listen = %s", url)
 	}
 
-	line("\n# What clients dial, in order. After a change, \"wgmux link\" prints the new link.\n[Link]")
+	line("\n# What clients dial, in order. A reload tells them of a new line, and \"wgmux link\" prints the new link.\n[Link]")
 	via := func(name, scheme string, port int, rest string) {
 		for i, host := range r.Hosts {
 			if i < fallbackHosts || scheme != "https" {

@@ -20,7 +20,11 @@ func Check(ctx context.Context, settings Settings) error {
 		return err
 	}
 	defer l.env.Close()
-	if _, err := offers.Gather(l.env, l.Offers, l.Listen); err != nil {
+	addresses, err := l.signAddresses(nil)
+	if err != nil {
+		return err
+	}
+	if _, err := offers.Gather(l.env, l.Offers, l.Listen, addresses); err != nil {
 		return usage.Bad("offer", "%w", err)
 	}
 	_, markErr := l.usableMark()

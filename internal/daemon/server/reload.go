@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,7 +24,11 @@ func (s *server) apply(next *loaded) error {
 	if err != nil {
 		return daemon.ListenError(err)
 	}
-	p, err := offers.Gather(env, next.Offers, next.Listen)
+	addresses, err := next.signAddresses(s.addresses)
+	if err != nil {
+		return err
+	}
+	p, err := offers.Gather(env, next.Offers, next.Listen, addresses)
 	if err != nil {
 		return usage.Bad("offer", "%w", err)
 	}
@@ -37,6 +42,7 @@ func (s *server) apply(next *loaded) error {
 	}
 	s.settings = next
 	s.offers = p.Names
+	s.addresses = cmp.Or(addresses, s.addresses)
 	s.added = added
 	return nil
 }
@@ -73,6 +79,7 @@ func (s *server) announce() {
 
 func (s *server) reload(ctx context.Context, reread func() (Settings, error)) {
 	sdnotify.Reloading()
+	via := s.settings.Via
 	next, err := reread()
 	if err == nil {
 		err = s.change(next)
@@ -97,6 +104,9 @@ func (s *server) reload(ctx context.Context, reread func() (Settings, error)) {
 		}
 	}
 	s.announce()
+	for _, fault := range s.settings.unannounced(via) {
+		s.log.Warn(fault.Error())
+	}
 	s.log.Info("reloaded")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/wgmux/wgmux/internal/daemon/admin"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
+	"github.com/wgmux/wgmux/internal/offers"
 	"github.com/wgmux/wgmux/transport/relay"
 )
 
@@ -26,10 +27,11 @@ type server struct {
 	// lookAtPeers leads to watchPeers.
 	lookAtPeers chan struct{}
 
-	settings *loaded
-	offers   []string
-	added    []*listener // by the last apply
-	shown    atomic.Pointer[census]
+	settings  *loaded
+	offers    []string
+	addresses *offers.Addresses // the last that were signed
+	added     []*listener       // by the last apply
+	shown     atomic.Pointer[census]
 }
 
 // Run serves until ctx ends or a listener breaks. At each SIGHUP it applies what

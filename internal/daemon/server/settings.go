@@ -24,6 +24,7 @@ type Settings struct {
 	LogClients bool
 	Mark       *uint32  // nil for WireGuard's own
 	Via        []string // the link's URLs, whose pins should match the certificates
+	AddressKey string   // the file of the key that signs them for clients
 
 	// Explain, if set, words an error about these settings for the log: it may
 	// add where they came from, and hide a key that was given by mistake.
@@ -37,6 +38,8 @@ type loaded struct {
 	forward netip.AddrPort
 	peers   []transport.Key // WireGuard's
 	mark    uint32
+
+	addressKey transport.Secret
 }
 
 func (s Settings) load() (*loaded, error) {
@@ -51,6 +54,9 @@ func (s Settings) load() (*loaded, error) {
 		return nil, err
 	}
 	l := &loaded{Settings: s, env: env}
+	if l.addressKey, err = daemon.ReadAddressKey(s.AddressKey, env); err != nil {
+		return nil, err
+	}
 	forward := s.Forward
 	if wg != nil {
 		l.peers = peerKeys(wg)

@@ -53,7 +53,7 @@ func (p *plan) newPeer(h *host, l storedLink) (*peer, error) {
 		return nil, err
 	}
 	e, err := engine.New(env, engine.Settings{
-		Via: l.Via, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
+		Via: l.Via, AddressKey: l.AddressKey, OfferHosts: p.OfferHosts, Uplinks: p.Uplinks, Upstream: p.Upstream, LinkMTU: h.linkMTU,
 		Options: multiplexer.Options{
 			Mode: p.Mode, Metered: p.Metered, Stagger: p.Stagger, Resolvers: p.Resolvers, TunnelDNS: p.tunnelDNS, StateDir: stateDir,
 			Firewall: h.firewall.Hook(), Bypass: h.bypass, OnMTU: func(int) { h.fitMTU() },
@@ -80,7 +80,7 @@ func (p *peer) hosts() (hosts []string) {
 
 func (p *peer) usesTCP() bool {
 	offers := p.engine.Offers()
-	return offers.Enabled() || // an offer may, at any time
+	return offers.Enabled() || offers.TakesAddresses() || // a new candidate may, at any time
 		slices.ContainsFunc(offers.Candidates(), func(c transport.Candidate) bool { return c.Protocol == firewall.TCP })
 }
 

@@ -14,6 +14,9 @@ type Capabilities uint16
 // pieces of package split. An ack states it only if its join did.
 const Measuring Capabilities = 1
 
+// Noticing covers the kind Notice. Only a join states it.
+const Noticing Capabilities = 2
+
 const (
 	// MinJoin is the size of an ack with a Tally, which is no larger than its join.
 	MinJoin = 160

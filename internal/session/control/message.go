@@ -31,6 +31,8 @@ const (
 	Pull Kind = 6
 	// Filler goes either way as the load of a test. It is counted, and no more.
 	Filler Kind = 7
+	// Notice tells a client that the catalogue has changed. It answers with a Join.
+	Notice Kind = 8
 )
 
 const (
@@ -114,7 +116,7 @@ func (m *Message) payload() (b []byte) {
 		b = append(b, m.Fillers)
 		return be.AppendUint16(b, m.FillerSize)
 	}
-	if m.Kind == Filler {
+	if m.Kind == Filler || m.Kind == Notice {
 		return nil
 	}
 	b = be.AppendUint16([]byte{version}, uint16(m.Capabilities))
