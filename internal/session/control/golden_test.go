@@ -25,13 +25,21 @@ func TestMessagesOfTheFirstRelease(t *testing.T) {
 		"join-initiation": {RelayBox(secret), initiation}, "join-bond": {RelayBox(secret), bonded}, "fetch": {RelayBox(secret), fetch},
 		"ack-response": {ClientBox(secret), response}, "chunk": {ClientBox(secret), short},
 	} {
-		text, err := os.ReadFile("testdata/v1/" + name + ".hex")
-		if err != nil {
-			t.Fatal(err)
-		}
-		packet, err := hex.DecodeString(strings.Join(strings.Fields(string(text)), ""))
-		if got, ok := c.box.Open(packet); err != nil || !ok || !reflect.DeepEqual(got, c.want) {
-			t.Errorf("%s: got %+v, %v", name, got, err)
+		if got, ok := c.box.Open(readGolden(t, "v1/"+name)); !ok || !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s: got %+v", name, got)
 		}
 	}
+}
+
+func readGolden(t *testing.T, name string) []byte {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + name + ".hex")
+	if err != nil {
+		t.Fatal(err)
+	}
+	packet, err := hex.DecodeString(strings.Join(strings.Fields(string(text)), ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return packet
 }
