@@ -30,6 +30,7 @@ type initFlags struct {
 	forward      string
 	amnezia      string
 	create       bool
+	web          provision.Web
 }
 
 func initCommand() *cobra.Command {
@@ -43,10 +44,14 @@ is overwritten. On a new server, --create writes WGCONF too.
 
 Only the link goes to stdout. It holds the secret, so pass it on privately.`,
 		Example: `  wgmux init --host 192.0.2.1 wg0
+  wgmux init --host vpn.example.com --acme --site /var/www/html wg0
   wgmux init --host 192.0.2.1 --create --amnezia wg0`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 && slices.ContainsFunc(args, provision.IsAmnezia) {
 				return errors.New("write the version with an =, as in --amnezia=3.1")
+			}
+			if len(args) > 1 && slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "https://") }) {
+				return errors.New("write the URL with an =, as in --acme=URL")
 			}
 			return oneWireGuard(cmd, args)
 		},
@@ -57,6 +62,14 @@ Only the link goes to stdout. It holds the secret, so pass it on privately.`,
 	cmd.Flags().BoolVar(&f.create, "create", false, "also write WGCONF, with keys, addresses, forwarding and NAT")
 	cmd.Flags().StringVar(&f.amnezia, "amnezia", "", "also listen for the AmneziaWG apps of this `VERSION`: 1.0, 2.0 or 3.1")
 	cmd.Flags().Lookup("amnezia").NoOptDefVal = provision.Amnezia2
+	cmd.Flags().StringVar(&f.web.SNI, "sni", "", "the `NAME` in clients' TLS hellos (default: the certificate's, the cover's or a host's, or else made up)")
+	cmd.Flags().StringVar(&f.web.Cert, "cert", "", "present the certificate chain in this PEM `FILE` (default: a self-signed one)")
+	cmd.Flags().StringVar(&f.web.Key, "key", "", "that certificate's private key, in a PEM `FILE`")
+	cmd.Flags().StringVar(&f.web.ACME, "acme", "", "get and renew the certificate from the authority at `URL`, and agree to its terms")
+	cmd.Flags().Lookup("acme").NoOptDefVal = provision.LetsEncrypt
+	cmd.Flags().StringVar(&f.web.Site, "site", "", "show strangers this folder, or proxy this URL (`DIR|URL`; default: a made-up page)")
+	cmd.Flags().StringVar(&f.web.Cover, "cover", "", "pass strangers on to this real site, whose certificate they see (`HOST[:PORT]`)")
+	cmd.Flags().StringVar(&f.web.Front, "front", "", "let clients also come through the CDN or reverse proxy at `NAME`")
 	cmd.Flags().StringVar(&f.forward, "forward", "", "where the relay reaches WireGuard, as in a container (`ADDR`; default: its ListenPort, on 127.0.0.1)")
 	cmd.Flags().StringVar(&f.output, "output", "", "write the config to `FILE`, and the rest beside it (default: "+daemon.ConfigDir+"/NAME.conf)")
 	cmd.Flags().StringArrayVar(&f.trust, "trust", nil, "have relay and clients run modules signed by this minisign public `KEY`, or .pub file (repeatable)")
@@ -119,6 +132,7 @@ func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
 func (f *initFlags) options() (o provision.Options, err error) {
 	o.NoQUIC = !config.HasScheme("quic")
 	o.Amnezia = f.amnezia
+	o.Web = f.web
 	if f.amnezia != "" && !provision.IsAmnezia(f.amnezia) {
 		return o, usage.Bad("amnezia", "give 1.0, which every app has, 2.0, or 3.1, which hides the most")
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 // newCertificate makes a self-signed one, in PEM. Anyone can fetch it, so it
-// says nothing but a host. Clients go by its pin, and ignore its dates.
-func newCertificate(hosts []string) (cert, key string, pin tlsconf.Pin, err error) {
+// says nothing but a name or an address. Clients go by its pin, and ignore its dates.
+func newCertificate(name string) (cert, key string, pin tlsconf.Pin, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return "", "", pin, err
@@ -24,12 +24,12 @@ func newCertificate(hosts []string) (cert, key string, pin tlsconf.Pin, err erro
 		NotBefore: now, NotAfter: now.AddDate(10, 0, 0), BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	// Only the first, or a visitor to one address would learn the others.
-	template.Subject.CommonName = hosts[0][:min(len(hosts[0]), 64)]
-	if ip := net.ParseIP(hosts[0]); ip != nil {
+	// Only one, or a visitor to one host would learn the others.
+	template.Subject.CommonName = name[:min(len(name), 64)]
+	if ip := net.ParseIP(name); ip != nil {
 		template.IPAddresses = []net.IP{ip}
 	} else {
-		template.DNSNames = hosts[:1]
+		template.DNSNames = []string{name}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {

@@ -35,7 +35,8 @@ func pickFallbacks(o Options, canBind func(network, address string) bool) (picke
 	for _, f := range wantedFallbacks {
 		wireGuards := f.network == "udp" && (f.port == int(o.WireGuardPort) || f.port == int(o.Forward.Port()))
 		i := slices.IndexFunc(binds, func(host string) bool { return canBind(f.network, f.at(host)) })
-		if i >= 0 && !wireGuards {
+		uncovered := f.scheme == "http" && o.Cover != ""
+		if i >= 0 && !wireGuards && !uncovered {
 			f.bind = binds[i]
 			picked = append(picked, f)
 		}
@@ -67,7 +68,11 @@ func (r *Relay) fallbackURL(f fallback, host string) string {
 
 func (r *Relay) fallbackListens() (urls []string) {
 	for _, f := range r.fallbacks {
-		urls = append(urls, r.fallbackURL(f, f.bind))
+		url := r.fallbackURL(f, f.bind)
+		if f.scheme == "http" {
+			url += query(parameter{"site", r.Site})
+		}
+		urls = append(urls, url)
 	}
 	return urls
 }

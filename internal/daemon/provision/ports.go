@@ -33,7 +33,7 @@ func pickPorts(o Options, free func(network string, port int) bool) (p ports, er
 		err = fmt.Errorf("found no free %s port", network)
 		return 0
 	}
-	if !o.NoQUIC {
+	if !o.NoQUIC && o.Cover == "" { // QUIC would show our own certificate
 		p.quic = pick("udp", https, altHTTPS)
 	}
 	p.veil = pick("udp")

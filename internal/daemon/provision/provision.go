@@ -4,7 +4,6 @@ package provision
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,6 +37,7 @@ type Options struct {
 	WireGuard string
 	// New, if set, is written along with the relay's files.
 	New *WireGuard
+	Web
 }
 
 // A Relay is one that has been set up.
@@ -46,7 +46,7 @@ type Relay struct {
 	ports
 	stem    string // Path without its extension
 	webPath string
-	pin     string
+	id      identity
 	amnezia awg.Options
 	written []file
 
@@ -61,6 +61,9 @@ func Create(o Options) (r *Relay, err error) {
 	}
 	if !isNameable(o.Path) {
 		return nil, usage.Errorf("%s; choose another --output", unnameable)
+	}
+	if err := o.tidy(o.Hosts); err != nil {
+		return nil, err
 	}
 	// The path must be unguessable behind a reverse proxy, which shows it to be special.
 	r = &Relay{Options: o, stem: strings.TrimSuffix(o.Path, ".conf"), webPath: randomPath(), plainPath: randomPath()}
@@ -77,17 +80,16 @@ func Create(o Options) (r *Relay, err error) {
 	if r.ports, err = pickPorts(o, free); err != nil {
 		return nil, err
 	}
-	cert, key, pin, err := newCertificate(o.Hosts)
+	webFiles, err := r.setUpWeb()
 	if err != nil {
-		return nil, fmt.Errorf("making a certificate: %w", err)
+		return nil, err
 	}
-	r.pin = base64.RawURLEncoding.EncodeToString(pin[:])
-	r.written = []file{{o.Path, r.config()}, {r.secretFile(), newSecret()}, {r.certFile(), cert}, {r.keyFile(), key}}
-	r.written = append(r.written, file{r.addressKeyFile(), newSecret()})
+	r.written = []file{{o.Path, r.config()}, {r.secretFile(), newSecret()}, {r.addressKeyFile(), newSecret()}}
+	r.written = append(r.written, webFiles...)
 	if o.New != nil {
 		r.written = append(r.written, file{o.New.Path, o.New.config()})
 	}
-	return r, writeAll(r.written)
+	return r, r.writeAll()
 }
 
 const unnameable = "a config cannot name a path with a control character or one of # $ ; , in it"
@@ -107,24 +109,25 @@ func newSecret() string {
 func (r *Relay) addressKeyFile() string { return r.stem + ".address-key" }
 
 func (r *Relay) secretFile() string { return r.stem + ".secret" }
-func (r *Relay) certFile() string   { return r.stem + ".crt" }
-func (r *Relay) keyFile() string    { return r.stem + ".tls-key" } // NAME.key is often WireGuard's
 
 // Remove deletes what Create wrote.
-func (r *Relay) Remove() {
-	for _, f := range r.written {
+func (r *Relay) Remove() { r.remove(r.written) }
+
+func (r *Relay) remove(written []file) {
+	for _, f := range written {
 		os.Remove(f.path)
+		if folder := filepath.Dir(f.path); strings.HasPrefix(folder, r.stem+".") {
+			os.Remove(folder) // unless it holds more
+		}
 	}
 }
 
 type file struct{ path, text string }
 
-func writeAll(all []file) error {
-	for i, f := range all {
+func (r *Relay) writeAll() error {
+	for i, f := range r.written {
 		if err := f.create(); err != nil {
-			for _, written := range all[:i] {
-				os.Remove(written.path)
-			}
+			r.remove(r.written[:i])
 			return explain(err)
 		}
 	}

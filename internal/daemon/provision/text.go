@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -33,15 +32,14 @@ func (r *Relay) config() string {
 	for _, key := range r.Trust {
 		line("Trust = %s", key)
 	}
-	tls := "?cert=" + escape(r.certFile()) + "&key=" + escape(r.keyFile())
 	line("Listen = veil://:%d", r.veil)
 	if r.quic != 0 {
-		line("Listen = quic://:%d%s", r.quic, tls)
+		line("Listen = quic://:%d%s", r.quic, r.listenQuery())
 	}
 	if r.ws != 0 {
 		line("Listen = ws://127.0.0.1:%d%s", r.ws, r.webPath)
 	}
-	line("Listen = wss://:%d%s%s", r.wss, r.webPath, tls)
+	line("Listen = wss://:%d%s%s", r.wss, r.webPath, r.listenQuery(parameter{"cover", r.Cover}, parameter{"acme", r.ACME}))
 	if r.awg != 0 {
 		line("Listen = %s", r.amneziaURL(""))
 	}
@@ -53,34 +51,8 @@ func (r *Relay) config() string {
 	}
 
 	line("\n# What clients dial, in order. A reload tells them of a new line, and \"wgmux link\" prints the new link.\n[Link]")
-	via := func(name, scheme string, port int, rest string) {
-		for i, host := range r.Hosts {
-			if i < fallbackHosts || scheme != "https" {
-				line("Via = %s://%s%s#%s", scheme, net.JoinHostPort(host, strconv.Itoa(port)), rest, numbered(name, i))
-			}
-		}
-	}
-	via("veil", "veil", r.veil, "")
-	if r.quic != 0 {
-		via("quic", "quic", r.quic, "?pin="+r.pin)
-	}
-	if r.ws != 0 {
-		via("site", "wss", https, r.webPath)
-	}
-	via("wss", "wss", r.wss, r.webPath+"?pin="+r.pin)
-	for _, url := range r.fallbackVias("udp") {
+	for _, url := range r.vias() {
 		line("Via = %s", url)
-	}
-	if r.ws != 0 {
-		via("site-https", "https", https, r.webPath)
-	} else {
-		via("https", "https", r.wss, r.webPath+"?pin="+r.pin)
-	}
-	for _, url := range r.fallbackVias("tcp") {
-		line("Via = %s", url)
-	}
-	if r.awg != 0 { // last, since it shows a filter the most; and once, since it is long
-		line("Via = %s#awg", r.amneziaURL(r.Hosts[0]))
 	}
 	return b.String()
 }
@@ -89,15 +61,15 @@ func (r *Relay) amneziaURL(host string) string {
 	return config.Amnezia{Address: net.JoinHostPort(host, strconv.Itoa(r.awg)), Options: r.amnezia}.URL()
 }
 
-// escape makes a parameter of a path, and keeps its slashes legible.
+// escape makes a parameter of a path or a URL, and keeps its slashes and colons legible.
 func escape(path string) string {
-	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(path))
+	return strings.NewReplacer("%2F", "/", "%3A", ":", "+", "%20").Replace(url.QueryEscape(path))
 }
 
 // Advice tells the operator what was done, and what is left to do.
 func (r *Relay) Advice() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Wrote %s, with a secret and a certificate beside it.\n\nOpen these ports in the server's firewall:\n", r.Path)
+	fmt.Fprintf(&b, "Wrote %s, with its keys beside it.\n\nOpen these ports in the server's firewall:\n", r.Path)
 	open := func(network string, port int, name string) {
 		if port != 0 {
 			fmt.Fprintf(&b, "  %5d/%s  %s\n", port, network, name)
@@ -113,11 +85,12 @@ func (r *Relay) Advice() string {
 	if r.quic != 0 && r.quic != https {
 		fmt.Fprintf(&b, "\nUDP port 443 is taken, so quic has port %d.\n", r.quic)
 	}
+	b.WriteString(r.webAdvice())
 	if r.ws == 0 {
 		return b.String()
 	}
 	fmt.Fprintf(&b, reverseProxy, r.wss, r.webPath, r.ws)
-	if !slices.ContainsFunc(r.Hosts, func(host string) bool { return net.ParseIP(host) == nil }) {
+	if firstName(r.Hosts) == "" && (r.id.isInvented || r.Cover != "") {
 		b.WriteString("Clients check that site's certificate. Unless it is for an IP address, put the site's\n" +
 			"name in the config's Via lines for #site and #site-https, and print the link again.\n")
 	}
