@@ -12,20 +12,22 @@ import (
 
 const release1 = "a92c64de3610d29483e8b24a162b6a678b4aab71"
 
-// TestRelease1 upgrades one end of a site that release 1 has set up.
+// TestRelease1 upgrades one end of a site that release 1 has set up, and
+// gives a client of release 1 a link of today's.
 func TestRelease1(t *testing.T) {
 	t.Parallel()
 	testenv.Root(t)
 	old := netlab.WgmuxAt(t, release1)
-	for name, programs := range map[string]struct{ client, relay string }{
-		"old client": {client: old, relay: "wgmux"},
-		"old relay":  {client: "wgmux", relay: old},
+	for name, programs := range map[string]struct{ init, client, relay string }{
+		"old client": {init: old, client: old, relay: "wgmux"},
+		"old relay":  {init: old, client: "wgmux", relay: old},
+		"new link":   {init: "wgmux", client: old, relay: "wgmux"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
 			s.client.writeWireGuard(directly)
-			s.client.write("/etc/wgmux/wg0.link", s.server.sh(old+" init --host "+netlab.Server4+" wg0"))
+			s.client.write("/etc/wgmux/wg0.link", s.server.sh(programs.init+" init --host "+netlab.Server4+" wg0"))
 			waitForLog(s.server.start(programs.relay+" relay --config /etc/wgmux/wg0.conf"), "msg=listening")
 			for _, scheme := range []string{"veil", "quic", "wss"} {
 				s.passOnly(scheme)
