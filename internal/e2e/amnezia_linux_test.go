@@ -95,9 +95,10 @@ func TestAnInviteIsEnough(t *testing.T) {
 
 func TestDoctorTakesTheKeyFromAnInvite(t *testing.T) {
 	t.Parallel()
-	s := newBareSite(t).create("--amnezia")
-	s.server.sh("sed -i /^Via.=.[^a]/d /etc/wgmux/wg0.conf") // each candidate takes seconds
+	s := newBareSite(t)
 	s.serveDNSAt(s.Server, ":53")
+	s.create("--amnezia")
+	s.server.sh("sed -i /^Via.=.[^a]/d /etc/wgmux/wg0.conf") // each candidate takes seconds
 	s.client.write("/etc/wgmux/home.link", s.server.sh("wgmux peer add laptop --dns "+s.inside()[0]+" wg0"))
 	s.client.write("/bin/resolvconf", resolvconf)
 	s.client.sh("wgmux doctor home")

@@ -29,7 +29,7 @@ func (s *site) diagnoses(want, phrase string) {
 
 func TestDoctorFollowsDataThroughTheTunnel(t *testing.T) {
 	t.Parallel()
-	const outsideDNS = "192.0.2.5"
+	const outsideHost = "192.0.2.5"
 	firewall := func(hook, rule string) string {
 		return fmt.Sprintf("nft 'table inet f { chain c { type filter hook %s priority 0; %s; }; }'", hook, rule)
 	}
@@ -57,9 +57,13 @@ func TestDoctorFollowsDataThroughTheTunnel(t *testing.T) {
 	} {
 		all.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				s := newSite(t).withRelay(netlab.Server4)
+				s := newSite(t)
+				s.serveDNSAt(s.Server, ":53", outsideHost) // before init takes that port
 				s.forwarding()
-				s.serveDNSAt(s.Server, ":53", outsideDNS)
+				s.server.sh("wgmux init --host " + netlab.Server4 + " wg0")
+				s.server.sh("sed -i /^Via.=.[^v]/d /etc/wgmux/wg0.conf") // each candidate takes time
+				s.client.write("/etc/wgmux/wg0.link", s.server.sh("wgmux link /etc/wgmux/wg0.conf"))
+				waitForLog(s.server.start("wgmux relay --config /etc/wgmux/wg0.conf"), "msg=listening")
 				s.client.write("/bin/resolvconf", resolvconf)
 				s.client.writeWireGuard(directly, with("DNS = "+netlab.ServerInside4)...)
 				s.client.write(wg0, strings.NewReplacer(c.edits...).Replace(s.client.read(wg0)))

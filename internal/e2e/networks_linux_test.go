@@ -19,12 +19,20 @@ func TestUpWithOnlyALocalForwarder(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t).withRelay(relayName)
-			s.serveDNSAt(s.Client, "127.0.0.1:53", netlab.Server4)
+			late := flags == "" // as at boot, which a kill switch cannot wait for
+			if !late {
+				s.serveDNSAt(s.Client, "127.0.0.1:53", netlab.Server4)
+			}
 			s.client.write("/etc/resolv.conf", "nameserver 127.0.0.1\n")
 			// From then on it is as dumb as one whose queries enter the tunnel.
 			s.client.write("/etc/mute.nft", "table inet mute { chain c { type filter hook input priority 0; udp dport 53 drop; }; }\n")
 			s.client.writeWireGuard(directly, with("PreUp = nft -f /etc/mute.nft")...)
-			s.carries(s.client.start("wgmux up wg0 " + flags))
+			up := s.client.start("wgmux up wg0 " + flags)
+			if late {
+				waitForLog(up, "no address for the relay yet")
+				s.serveDNSAt(s.Client, "127.0.0.1:53", netlab.Server4)
+			}
+			s.carries(up)
 		})
 	}
 }

@@ -8,8 +8,12 @@ import (
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
-// resolvconf stands in for the real one.
-const resolvconf = "#!/bin/sh\nif [ $1 = -a ]; then cat; fi >/etc/resolv.conf\n"
+// resolvconf stands in for openresolv, which writes only after a change, or when told to.
+const resolvconf = `#!/bin/sh
+old=$(cat /run/servers 2>/dev/null)
+case $1 in -a) cat >/run/servers ;; -d) : >/run/servers ;; esac
+if [ $1 = -u ] || [ "$old" != "$(cat /run/servers)" ]; then cat /run/servers >/etc/resolv.conf; fi
+`
 
 func (s *site) quiet(up *netlab.Process) {
 	s.t.Helper()
@@ -93,7 +97,15 @@ func TestUpWarnsOfWhatPassesBesideIt(t *testing.T) {
 	s.check(up.Stop())
 
 	s.client.writeWireGuard(directly, halves[0], "0.0.0.0/0")
-	s.warns(s.client.start("wgmux up wg0"), "IPv6 traffic leaks by up0")
+	up = s.client.start("wgmux up wg0")
+	s.warns(up, "IPv6 traffic leaks by up0")
+	s.check(up.Stop())
+
+	s.client.IP("addr add 10.0.0.5/8 dev up1")
+	s.client.writeWireGuard(directly, "10.99.0.2/24", "10.99.0.2/32")
+	up = s.client.start("wgmux up --kill-switch --allow-lan wg0")
+	s.warns(up, "to 10.99.0.0/24, the tunnel's own subnet, would leak by up1")
+	waitForLog(up, "--allow-lan does not cover 2001:db8:c0::/64")
 }
 
 func TestUpNamesALoopThroughAnotherVPN(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -146,18 +147,34 @@ func (i *inspector) checkDNS(ctx context.Context) {
 		}
 	}
 	i.hadDNS = hasOwn
+	replaced := len(own) > 0 && !hasOwn
+	fix := "set DNS in the config to a server that the tunnel reaches"
+	if replaced {
+		fix = "another program has replaced the config's DNS servers"
+	}
 	var warnings []string
 	for _, server := range used {
-		exit := route.Exit(server)
-		expected := i.isFull() || (len(own) > 0 && !hasOwn)
-		if exit == "" || exit == i.host.tunnel || !expected {
-			continue
+		switch exit := route.Exit(server); {
+		case exit == i.host.tunnel && replaced && len(i.file.DNS) > 0:
+			warnings = append(warnings, fmt.Sprintf("DNS goes to %v; %s", server, fix))
+		case exit != "" && exit != i.host.tunnel && (replaced || i.isFull()):
+			warnings = append(warnings, fmt.Sprintf("DNS to %v %s; %s", server, i.beside(exit), fix))
 		}
-		fix := "set DNS in the config to a server that the tunnel reaches"
-		if len(own) > 0 && !hasOwn {
-			fix = "another program has replaced the config's DNS servers"
-		}
-		warnings = append(warnings, fmt.Sprintf("DNS to %v %s; %s", server, i.beside(exit), fix))
 	}
 	i.host.notice("dns", warnings...)
+}
+
+// notePublicLAN names a network that the user may take for a part of the LAN.
+func (q *quickTunnel) notePublicLAN() {
+	links, _ := net.Interfaces() // it is only a remark
+	for _, link := range links {
+		for _, p := range route.AddressesOf(&link) {
+			hasNeighbours := p.Addr().BitLen()-p.Bits() > 2
+			if link.Name != q.host.tunnel && hasNeighbours && p.Addr().IsGlobalUnicast() && !p.Addr().IsPrivate() {
+				q.user.Note(fmt.Sprintf("--allow-lan does not cover %v on %s, since a hostile network could claim any public range. Use the hosts' private addresses.",
+					p.Masked(), link.Name))
+				return
+			}
+		}
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -55,32 +54,6 @@ type allowedConn struct {
 }
 
 func (c *allowedConn) Close() error { return errors.Join(c.Conn.Close(), c.allow(nil)) }
-
-// lookUpEarly is for a host whose only resolver is a forwarder on loopback. That
-// one's queries will enter the tunnel, or meet the kill switch, so it is asked
-// now. The multiplexers find the answers in their state folders.
-func (in *instance) lookUpEarly(ctx context.Context) {
-	var lookups sync.WaitGroup
-	defer lookups.Wait()
-	for _, p := range in.peers() {
-		r := resolve.New(resolve.Options{Servers: in.plan.Resolvers, StateDir: p.stateDir, Logger: in.log})
-		if !r.HasOnlyForwarders() {
-			return
-		}
-		for _, name := range p.hosts() {
-			lookups.Go(func() { _, _ = r.Lookup(ctx, name) }) // the multiplexer reports a failure
-		}
-	}
-	if in.plan.wg == nil {
-		return
-	}
-	for _, p := range in.plan.wg.Peers {
-		linked := slices.ContainsFunc(in.peers(), func(other *peer) bool { return other.env.ServerKey == p.PublicKey })
-		if name, _, err := net.SplitHostPort(p.Endpoint); err == nil && !linked {
-			lookups.Go(func() { _, _ = in.host.resolver.Lookup(ctx, name) }) // it remembers
-		}
-	}
-}
 
 // followNAT64 returns once the present network is dealt with, and goes on until ctx ends.
 func (h *host) followNAT64(ctx context.Context) {

@@ -147,6 +147,9 @@ func (q *quickTunnel) run(ctx context.Context) error {
 	q.host.ownMTU(q.host.tunnel, q.leastMTU(), q.changes.MTU)
 	q.user.Tell(fmt.Sprintf("%s is up, with an MTU of %d. Ctrl-C takes it down.", q.host.tunnel, q.changes.MTU))
 	sdnotify.Ready(q.host.tunnel + " is up")
+	if q.host.allowLAN {
+		q.notePublicLAN()
+	}
 	helpers.Go(func() { inspector.run(ctx, changed) })
 	helpers.Go(func() { q.watchForPortal(ctx) })
 	return q.watch(ctx)

@@ -113,7 +113,28 @@ func (a *Audit) Leaks() (leaks []Leak, err error) {
 			}
 		}
 	}
-	return append(leaks, a.diversions(s, index)...), nil
+	return slices.Concat(leaks, a.overshadowed(suspects), a.diversions(s, index)), nil
+}
+
+// overshadowed finds a local network so wide that it takes in the tunnel's
+// subnet, which has no route of its own if the tunnel's address stands alone.
+func (a *Audit) overshadowed(examined []netip.Prefix) (leaks []Leak) {
+	link, err := net.InterfaceByName(a.tunnel)
+	if err != nil {
+		return nil
+	}
+	for _, own := range AddressesOf(link) {
+		subnet := Subnet(own)
+		addr, ok := sample(subnet, []netip.Prefix{netip.PrefixFrom(own.Addr(), own.Addr().BitLen())})
+		expected := slices.ContainsFunc(a.Expected, func(e netip.Prefix) bool { return covers(e, subnet) })
+		if !ok || !expected || slices.Contains(examined, subnet) {
+			continue
+		}
+		if exit := Exit(addr); exit != "" && exit != a.tunnel {
+			leaks = append(leaks, Leak{fmt.Sprintf("to %v, the tunnel's own subnet,", subnet), exit})
+		}
+	}
+	return leaks
 }
 
 // isLocal reports whether p is a network that the user expects to reach directly.

@@ -68,3 +68,12 @@ func AddressesOf(link *net.Interface) (prefixes []netip.Prefix) {
 	}
 	return prefixes
 }
+
+// Subnet returns that of an interface's address, and guesses it for one that stands alone.
+func Subnet(own netip.Prefix) netip.Prefix {
+	bits := own.Bits()
+	if own.IsSingleIP() {
+		bits -= 8
+	}
+	return netip.PrefixFrom(own.Addr(), bits).Masked()
+}

@@ -33,5 +33,10 @@ func (t *Tunnel) SetDNSAgain(ctx context.Context, file *wgconf.File) bool {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "resolvconf", "-a", call[1], "-m", "0", "-x")
 	cmd.Stdin = strings.NewReader(settings.String())
-	return cmd.Run() == nil
+	if cmd.Run() != nil {
+		return false
+	}
+	// openresolv sees no change in that, and so would not rewrite /etc/resolv.conf.
+	_ = exec.CommandContext(ctx, "resolvconf", "-u").Run() // systemd's has no such option
+	return true
 }

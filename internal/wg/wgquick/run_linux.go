@@ -145,6 +145,10 @@ func hint(output string) string {
 		return "; this kernel has no WireGuard, so load its module or install wireguard-go"
 	case strings.Contains(output, "IPv6 is disabled"):
 		return "; IPv6 is switched off here, so switch it on, or remove the config's IPv6 addresses and AllowedIPs"
+	case strings.Contains(output, "sysctl: ") && strings.Contains(output, "src_valid_mark"):
+		return "; /proc/sys is read-only here, as in a container, so write 0.0.0.0/1, 128.0.0.0/1 in place of 0.0.0.0/0 in AllowedIPs"
+	case strings.Contains(output, "RTNETLINK answers: File exists"):
+		return "; this machine has such a route or address already, so remove that, or change the AllowedIPs or hook that adds it"
 	case strings.Contains(output, "Permission denied") && confined():
 		return "; AppArmor lets wg-quick run few programs, so allow this one in /etc/apparmor.d/local/wg-quick"
 	}

@@ -47,8 +47,8 @@ func (e *exam) checkServer(ctx context.Context) Check {
 		if first.echoed {
 			e.echoes = first.from
 		}
-	case e.names.crossed.IsValid():
-		c.Detail = fmt.Sprint("DNS at ", e.names.crossed, " answers, though no ping does")
+	case e.names().crossed.IsValid():
+		c.Detail = fmt.Sprint("DNS at ", e.names().crossed, " answers, though no ping does")
 	case len(targets) == 0:
 		c.Result = Failed
 		c.Detail = "AllowedIPs has no address but this end's own"
@@ -91,17 +91,22 @@ func (e *exam) checkBeyond(ctx context.Context, far netip.Addr) Check {
 		return c
 	case !e.isFull():
 		return Check{Name: c.Name, Result: unknown, Detail: fmt.Sprint("the server may not forward to ", far), Causes: []Cause{noForwarding}}
-	case e.names.crossed.IsValid() && e.isOutside(e.names.crossed):
-		c.Detail = fmt.Sprint(e.names.crossed, " answers from past the server")
-		return c
 	}
-	hosts := slices.DeleteFunc(slices.Concat(e.DNS, e.names.found), func(a netip.Addr) bool { return !e.mayPing(a) || !e.isOutside(a) })
-	hosts = hosts[:min(len(hosts), maxGuesses)]
-	probes := pings(manyHops, hosts...)
+	var trace []probe
 	for hops := 2; hops <= tracedHops; hops++ {
-		probes = append(probes, pings(hops, far)...)
+		trace = append(trace, pings(hops, far)...)
 	}
-	past, ok := e.send(ctx, probes, func(a answer) bool { return a.from != e.firstHop })
+	isPast := func(a answer) bool { return a.from != e.firstHop }
+	past, ok := e.send(ctx, trace, isPast)
+	var hosts []netip.Addr
+	if !ok {
+		hosts = slices.DeleteFunc(slices.Concat(e.DNS, e.names().found), func(a netip.Addr) bool { return !e.mayPing(a) || !e.isOutside(a) })
+		past.from = e.names().crossed
+		ok = slices.Contains(hosts, past.from)
+	}
+	if !ok {
+		past, ok = e.send(ctx, pings(manyHops, hosts[:min(len(hosts), maxGuesses)]...), isPast)
+	}
 	if ok {
 		c.Detail = fmt.Sprint(past.from, " answers from past the server")
 		return c

@@ -9,6 +9,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -79,7 +80,8 @@ type exam struct {
 
 	echoes   netip.Addr // answers pings through the tunnel
 	firstHop netip.Addr // the server, as it signs its errors
-	names    lookup
+	// names is put off, since queries that fail use up routers' budget for errors.
+	names func() lookup
 }
 
 // own returns the address to test from. One family is enough: many a config has
@@ -113,7 +115,7 @@ func (t Tunnel) allows(addr netip.Addr) bool {
 
 func (t Tunnel) examine(ctx context.Context, n network) []Check {
 	e := &exam{Tunnel: t, network: n, own: t.own()}
-	e.names = e.lookUp(ctx)
+	e.names = sync.OnceValue(func() lookup { return e.lookUp(ctx) })
 	server := e.checkServer(ctx)
 	checks := []Check{server}
 	if server.Result != passed {

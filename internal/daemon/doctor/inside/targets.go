@@ -3,6 +3,8 @@ package inside
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/wgmux/wgmux/internal/host/route"
 )
 
 // maxGuesses bounds the pings for a long list of AllowedIPs.
@@ -26,19 +28,11 @@ func (e *exam) mayPing(addr netip.Addr) bool {
 	return addr.IsGlobalUnicast() && addr.Is4() == e.own.Addr().Is4() && !ours && e.allows(addr)
 }
 
-// subnet guesses the tunnel's own if the address stands alone.
-func (e *exam) subnet() netip.Prefix {
-	bits := e.own.Bits()
-	if e.own.IsSingleIP() {
-		bits -= 8
-	}
-	return netip.PrefixFrom(e.own.Addr(), bits).Masked()
-}
-
 // guesses returns the addresses that the server is likely to have.
 func (e *exam) guesses() (addrs []netip.Addr) {
-	likely := slices.Concat([]netip.Addr{firstHost(e.subnet()), e.Relay}, e.DNS)
+	likely := []netip.Addr{firstHost(route.Subnet(e.own)), e.Relay}
 	if !e.isFull() {
+		likely = append(likely, e.DNS...)
 		for _, p := range e.AllowedIPs {
 			likely = append(likely, firstHost(p))
 		}
@@ -68,7 +62,7 @@ func (e *exam) far() (netip.Addr, bool) {
 	}
 	for _, p := range e.AllowedIPs {
 		// The second, since the first is often the server's own.
-		if addr := firstHost(p).Next(); !p.Overlaps(e.subnet()) && p.Contains(addr) && e.mayPing(addr) {
+		if addr := firstHost(p).Next(); !p.Overlaps(route.Subnet(e.own)) && p.Contains(addr) && e.mayPing(addr) {
 			return addr, true
 		}
 	}
@@ -77,5 +71,5 @@ func (e *exam) far() (netip.Addr, bool) {
 
 // isOutside reports whether only a host past the server can have addr.
 func (e *exam) isOutside(addr netip.Addr) bool {
-	return !addr.IsPrivate() && !e.subnet().Contains(addr) && addr != e.Relay && addr != e.firstHop
+	return !addr.IsPrivate() && !route.Subnet(e.own).Contains(addr) && addr != e.Relay && addr != e.firstHop
 }
