@@ -96,12 +96,14 @@ func TestUpWarnsOfWhatPassesBesideIt(t *testing.T) {
 	s.warns(up, "DNS to 192.168.7.1 leaks by up1")
 	s.check(up.Stop())
 
+	before := s.client.network() // in which a rule has priority 1
 	s.client.writeWireGuard(directly, halves[0], "0.0.0.0/0")
 	up = s.client.start("wgmux up wg0")
 	s.warns(up, "IPv6 traffic leaks by up0")
 	s.check(up.Stop())
+	s.restored(before)
 
-	s.client.IP("addr add 10.0.0.5/8 dev up1")
+	s.client.IP("addr add 10.0.0.5/8 dev up1\nrule del priority 1")
 	s.client.writeWireGuard(directly, "10.99.0.2/24", "10.99.0.2/32")
 	up = s.client.start("wgmux up --kill-switch --allow-lan wg0")
 	s.warns(up, "to 10.99.0.0/24, the tunnel's own subnet, would leak by up1")

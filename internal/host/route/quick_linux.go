@@ -13,8 +13,13 @@ import (
 func quickRules(rules []rule, mark uint32) (own []rule) {
 	var exception *rule
 	for _, r := range rules {
+		isException := r.table == unix.RT_TABLE_MAIN && r.suppress == 0
+		// Ahead of a rule of priority 1, both get 0, and so come in the other order.
+		crowded := r.priority == 0 && len(own)%2 == 1 && own[len(own)-1].family == r.family
 		switch {
-		case r.table == unix.RT_TABLE_MAIN && r.suppress == 0:
+		case isException && crowded:
+			own = append(own, r)
+		case isException:
 			exception = &r
 		case r.table == mark:
 			if exception != nil && exception.family == r.family && r.inverted {
