@@ -27,6 +27,7 @@ type candidate struct {
 	transport.Candidate
 	host      string // a name to look up, or empty for an IP address
 	port      uint16
+	hopPort   uint16 // of its last flow, if it hops
 	endpoints []firewall.Endpoint
 	lookup    progress
 	lookedUp  time.Time
@@ -102,7 +103,7 @@ func compareEndpoints(a, b firewall.Endpoint) int {
 
 // sameRemote reports whether c's paths and record hold for other too.
 func (c *candidate) sameRemote(other *candidate) bool {
-	sameSocket := c.Address == other.Address && c.Protocol == other.Protocol && c.Device == other.Device
+	sameSocket := c.Address == other.Address && c.LastPort == other.LastPort && c.Protocol == other.Protocol && c.Device == other.Device
 	return c.Name == other.Name && sameSocket && c.PublicOnly == other.PublicOnly
 }
 

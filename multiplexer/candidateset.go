@@ -111,7 +111,9 @@ func (s *candidateSet) raceOrder(failing *path, here *network, now time.Time) []
 
 func (s *candidateSet) endpoints() (endpoints []firewall.Endpoint) {
 	for _, c := range s.all {
-		endpoints = append(endpoints, c.endpoints...)
+		if !c.hops() { // or else only the port of each path is allowed
+			endpoints = append(endpoints, c.endpoints...)
+		}
 	}
 	return endpoints
 }

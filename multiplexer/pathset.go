@@ -41,7 +41,7 @@ func (s *pathSet) nextExpiry(now time.Time) (next decision) {
 func (s *pathSet) surplusTry(c *candidate, to firewall.Endpoint, v view) *path {
 	tries := 0
 	for _, p := range slices.Backward(s.all) {
-		if p.candidate == c && p.endpoint == to && v.isTry(p) {
+		if p.leadsTo(c, to) && v.isTry(p) {
 			tries++
 		}
 		if tries == maxTries {
@@ -55,7 +55,7 @@ func (s *pathSet) surplusTry(c *candidate, to firewall.Endpoint, v view) *path {
 func (s *pathSet) reusableTry(c *candidate, to firewall.Endpoint, v view) *path {
 	for _, p := range slices.Backward(s.all) {
 		usable := v.isTry(p) && !p.stale
-		if p.candidate != c || p.endpoint != to || !usable {
+		if !p.leadsTo(c, to) || !usable {
 			continue
 		}
 		lifetime := reuse
@@ -63,6 +63,9 @@ func (s *pathSet) reusableTry(c *candidate, to firewall.Endpoint, v view) *path 
 			lifetime = linger
 		}
 		answering := p.probes.Acks() > 0 && p.probes.Misses() < acksToJoin
+		if c.hops() && !answering && !when.Within(p.created, fairChance, v.now) {
+			continue // another port may be open
+		}
 		if p.isStuckOpening(v.now) && p.dialMTU > smallestMTU {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/session/when"
 )
 
 // commit makes p the path in use, and stops the tries.
@@ -22,6 +23,7 @@ func (s *selector) commit(p *path, reason string) {
 // use sends the tunnel's data on p, and asks for the answers there.
 func (s *selector) use(p *path) {
 	p.keepForGood()
+	p.renewAt = when.Any(p.renewAt, p.candidate.hopAt(s.dice, s.now))
 	s.current = p
 	s.health.reset()
 	s.setState(connected)
@@ -73,7 +75,7 @@ func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
 	if old := s.paths.surplusTry(c, to, s.view()); old != nil {
 		s.drop(old)
 	}
-	p := newPath(s.session.newPathID(), c, to, s.pathMTU, s.now)
+	p := newPath(s.session.newPathID(), c, c.nextEndpoint(to, s.dice), s.pathMTU, s.now)
 	p.dialMTU = s.dialMTU(c)
 	p.control = s.session.reaches(c.Candidate)
 	s.paths.add(p)

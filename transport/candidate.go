@@ -19,6 +19,9 @@ type Candidate struct {
 	Name string
 	// Address is the remote's "host:port". The host may be a name.
 	Address string
+	// LastPort, if above Address's port, ends a range of ports that all lead to
+	// the remote. A multiplexer dials any of them, and hops among them.
+	LastPort uint16
 	// Protocol is that of the transport's sockets. The zero value is UDP.
 	Protocol firewall.Protocol
 	// Device, if set, pins the socket to a network interface.

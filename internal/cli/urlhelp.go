@@ -12,6 +12,8 @@ const urlHelp = `URLs:
   quic://HOST:PORT                    MASQUE CONNECT-UDP
   wasm://HOST:PORT?module=FILE        a WebAssembly module; needs --trust
   water://HOST:PORT?module=FILE       a WATER module; also takes &config=FILE
+
+PORT may be a range, as in 4000-4031, within which a client hops.
 `
 
 const clientURLHelp = urlHelp + `

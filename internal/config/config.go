@@ -100,6 +100,7 @@ func (e *Env) candidate(l *location) (c transport.Candidate, err error) {
 		return c, err
 	}
 	c.Name = l.String()
+	c.LastPort = l.ports.lastPort()
 	c.Device = device
 	c.NoControl = control == "off"
 	c.Priority = int(priority)
@@ -135,6 +136,9 @@ func (e *Env) listen(l *location) (transport.Listener, error) {
 		if err := l.only(s.server); err != nil {
 			return nil, err
 		}
+	}
+	if l.ports.isRange() {
+		return e.listenOnRange(l)
 	}
 	return s.listen(e, l)
 }

@@ -123,6 +123,7 @@ func (o Offer) Candidate(e *Env, host string, code, signature []byte) (c transpo
 		own.Close()
 		return c, nil, o.location.hide(err)
 	}
+	c.LastPort = l.ports.lastPort()
 	return c, own.Close, nil
 }
 
@@ -175,7 +176,7 @@ func ParseOwnOffer(raw string, listens []string) (OwnOffer, error) {
 
 func (l *location) serves(offer *location) bool {
 	proxied := l.listensAs() == "ws" && offer.listensAs() == "wss" // a reverse proxy has the offer's port
-	direct := l.listensAs() == offer.listensAs() && l.port == offer.port
+	direct := l.listensAs() == offer.listensAs() && l.ports.contains(offer.ports)
 	if !proxied && !direct {
 		return false
 	}
@@ -195,7 +196,7 @@ func (l *location) encode() string {
 	if l.user != "" {
 		text += escape(l.user) + "@"
 	}
-	text += strings.ReplaceAll(l.address(), "%", "%25")
+	text += strings.ReplaceAll(l.authority(), "%", "%25")
 	if l.path != "/" {
 		text += "/" + escape(l.path[1:])
 	}

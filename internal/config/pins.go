@@ -26,7 +26,7 @@ func StalePins(via, listen []string) (stale []error) {
 func (l *location) checkPin(listen []string) (stale error) {
 	for _, raw := range listen {
 		server, err := parseURL(raw)
-		if err != nil || server.listensAs() != l.listensAs() || server.port != l.port {
+		if err != nil || server.listensAs() != l.listensAs() || !server.ports.Overlaps(l.ports) {
 			continue
 		}
 		file := server.params.Get("cert")

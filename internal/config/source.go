@@ -13,9 +13,9 @@ import (
 // A Source is what a listener is made from. While it stays equal, the listener
 // need not be opened again.
 type Source struct {
-	URL  string // may hold secrets
-	Name string // that of its [Listener]
-	Port string
+	URL   string // may hold secrets
+	Name  string // that of its [Listener]
+	Ports Ports
 	// HTTP3 is set for a wss listener that has a quic one on the same port.
 	HTTP3 bool
 
@@ -33,10 +33,10 @@ func (e *Env) Sources(urls []string) ([]Source, error) {
 		if err != nil {
 			return nil, numbered(urls, i, err)
 		}
-		s := Source{URL: raw, Name: cmp.Or(l.name, l.String()), Port: l.port, module: fileSum(l.params.Get("module"))}
+		s := Source{URL: raw, Name: cmp.Or(l.name, l.String()), Ports: l.ports, module: fileSum(l.params.Get("module"))}
 		s.HTTP3 = l.listensAs() == "wss" && slices.ContainsFunc(urls, func(other string) bool {
 			twin, err := parseURL(other)
-			return err == nil && twin.scheme == "quic" && twin.port == l.port
+			return err == nil && twin.scheme == "quic" && twin.ports.contains(l.ports)
 		})
 		switch l.scheme {
 		case "water":

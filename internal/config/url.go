@@ -18,14 +18,18 @@ import (
 // A location is a transport's URL, taken apart. No error about one quotes its
 // user, path or parameter values, which may be secrets.
 type location struct {
-	scheme, user, host, port, path, name string
-	params                               url.Values
+	scheme, user, host, path, name string
+	ports                          Ports
+	params                         url.Values
 }
 
-func (l *location) address() string { return net.JoinHostPort(l.host, l.port) }
+// address has only the first port of a range.
+func (l *location) address() string { return net.JoinHostPort(l.host, fmt.Sprint(l.ports.First)) }
+
+func (l *location) authority() string { return net.JoinHostPort(l.host, l.ports.String()) }
 
 // String returns the URL without secrets.
-func (l *location) String() string { return l.scheme + "://" + l.address() }
+func (l *location) String() string { return l.scheme + "://" + l.authority() }
 
 // parseURL does not use url.Parse, which quotes the whole URL in errors, takes
 // a + in base64 for a blank, and stops at a / in a password.
@@ -85,7 +89,7 @@ func parseURL(raw string) (*location, error) {
 		return nil, errors.New("the name after # has a control character; remove it")
 	}
 	var err error
-	if l.host, l.port, err = SplitAddress(authority, s.port); err != nil {
+	if l.host, l.ports, err = splitPorts(authority, s.port); err != nil {
 		return nil, err
 	}
 	return l, nil

@@ -99,6 +99,7 @@ func FuzzParseURL(f *testing.F) {
 	for raw := range goodURLs {
 		f.Add(raw)
 	}
+	f.Add("veil://[::1]:7-9")
 	f.Add("ss://YWVzLTEyOC1nY206cA==@a:1")
 	f.Fuzz(func(t *testing.T, raw string) {
 		l, err := parseURL(raw)
@@ -112,8 +113,8 @@ func FuzzParseURL(f *testing.F) {
 		if strings.Contains(l.String()+l.name, "\n") {
 			t.Errorf("%q is not one line", l)
 		}
-		if host, port, err := SplitAddress(l.address(), ""); err != nil || host != l.host || port != l.port {
-			t.Errorf("%v reads back as %q, %q, %v", l, host, port, err)
+		if host, ports, err := splitPorts(l.authority(), ""); err != nil || host != l.host || ports != l.ports {
+			t.Errorf("%v reads back as %q, %v, %v", l, host, ports, err)
 		}
 	})
 }

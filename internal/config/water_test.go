@@ -43,7 +43,7 @@ func TestWater(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			l.port = "0"
+			l.ports = Ports{}
 			if role == "client" {
 				_, err = c.env.candidate(l)
 			} else if listener, failure := c.env.listen(l); failure == nil {

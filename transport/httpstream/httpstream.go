@@ -94,7 +94,15 @@ func (c *client) connect(ctx context.Context, d transport.Dialer) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	return secured, nil
+	return abrupt{secured}, nil
+}
+
+// An abrupt connection closes without TLS's goodbye, which could wait for the peer.
+type abrupt struct{ *hello.Conn }
+
+func (a abrupt) Close() error {
+	defer a.Conn.Close()
+	return a.Socket.Close()
 }
 
 // head is what Chromium sends for a script's fetch over plain HTTP, in its order.
@@ -112,7 +120,7 @@ const head = "POST %[1]s HTTP/1.1\r\n" +
 
 func (c *client) head(conn net.Conn, path string, length int) []byte {
 	browser := web.Chrome
-	if secured, ok := conn.(*hello.Conn); ok {
+	if secured, ok := conn.(abrupt); ok {
 		browser = secured.Browser
 	}
 	return fmt.Appendf(nil, head, path, c.host, length, browser.UserAgent(), c.scheme)

@@ -15,7 +15,7 @@ import (
 
 // A Target is a relay, or a proxy in front of one.
 type Target struct {
-	// Connect opens a connection that is ready for requests.
+	// Connect opens a connection that is ready for requests. Closing it must not wait.
 	Connect func(ctx context.Context) (net.Conn, error)
 	// Head returns the line and headers of a POST on conn, of length bytes to path.
 	Head  func(conn net.Conn, path string, length int) []byte

@@ -106,7 +106,7 @@ func (p *pool) remove(c *connection) {
 	is := func(other *connection) bool { return other == c }
 	p.all = slices.DeleteFunc(p.all, is)
 	p.idle = slices.DeleteFunc(p.idle, is)
-	go c.close() // TLS may wait to say goodbye
+	c.close()
 }
 
 func (p *pool) closeAll() {

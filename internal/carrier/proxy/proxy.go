@@ -42,6 +42,7 @@ func (p *Proxy) String() string {
 func (p *Proxy) Carry(c transport.Candidate) transport.Candidate {
 	carried := c
 	carried.Address = p.address
+	carried.LastPort = 0       // the network sees only the proxy's port
 	carried.PublicOnly = false // the user has chosen the proxy
 	carried.Dial = func(ctx context.Context, d transport.Dialer) (transport.ObfuscatedTransport, error) {
 		if err := p.refusals.check(); err != nil {

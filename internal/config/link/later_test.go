@@ -82,3 +82,11 @@ func TestALinksHelloNamesNoFile(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstReleaseSeesARangesFirstPort(t *testing.T) {
+	via := []string{"veil://a.test:10-20#a%20b", "wss://[::1]:7-8/p/q?pin=a+b", "ss://m:p:1-2@a.test:1-2", "wss://a.test/x:443-444"}
+	want := []string{"veil://a.test:10#a%20b", "wss://[::1]:7/p%2Fq?pin=a%2Bb", "ss://m%3Ap%3A1-2@a.test:1", via[3]}
+	if got := firstReleaseVia(t, roundTrip(t, Link{Via: via})); !slices.Equal(got, want) {
+		t.Errorf("it sees %q", got)
+	}
+}

@@ -60,6 +60,8 @@ const (
 	// kindMoreVia is a URL that release 1 must not count, since it takes only maxOldVia.
 	kindMoreVia    = firstOptional + 8
 	kindAddressKey = firstOptional + 9
+	// kindRange replaces the URL before it, which has only the first of its ports.
+	kindRange = firstOptional + 10
 )
 
 // Letters and digits survive shells, chat programs' markup and a change of case.
@@ -99,7 +101,11 @@ func (l Link) Encode() (string, error) {
 		case old == maxOldVia || strings.HasPrefix(url, "http"):
 			add(kindMoreVia, []byte(url))
 		default:
-			add(kindVia, []byte(url))
+			single, isRange := config.FirstPortOnly(url)
+			add(kindVia, []byte(single))
+			if isRange {
+				add(kindRange, []byte(url))
+			}
 			old++
 		}
 		if profile != "" && profile == lastHello {
@@ -185,6 +191,8 @@ func (l *Link) readFields(b []byte) error {
 			l.ServerKey = transport.Key(value)
 		case kind == kindVia, kind == kindMoreVia, kind == kindAmnezia && config.IsAmnezia(string(value)):
 			l.Via = append(l.Via, string(value))
+		case kind == kindRange && len(l.Via) > 0:
+			l.Via[len(l.Via)-1] = string(value)
 		case kind == kindHello && len(l.Via) > 0:
 			lastHello = cmp.Or(string(value), lastHello)
 			last := &l.Via[len(l.Via)-1]

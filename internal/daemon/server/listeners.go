@@ -126,7 +126,7 @@ func bind(added, leaving []*listener) error {
 	var heirs []*listener
 	for _, l := range added {
 		err := l.listen()
-		if daemon.IsPortError(err) && slices.ContainsFunc(leaving, func(old *listener) bool { return old.Port == l.Port }) {
+		if daemon.IsPortError(err) && slices.ContainsFunc(leaving, func(old *listener) bool { return old.Ports.Overlaps(l.Ports) }) {
 			heirs = append(heirs, l)
 		} else if err != nil {
 			return err
@@ -134,7 +134,7 @@ func bind(added, leaving []*listener) error {
 	}
 	for _, l := range heirs {
 		for _, old := range leaving {
-			if old.Port == l.Port {
+			if old.Ports.Overlaps(l.Ports) {
 				old.close()
 			}
 		}
