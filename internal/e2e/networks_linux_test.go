@@ -50,13 +50,14 @@ func TestUpOnANetworkWithOnlyIPv6(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t).withRelay(netlab.Server4)
+			s := newSite(t)
 			s.server.IP("addr add %s/128 dev wan", c.translated)
 			s.Middle.IP("route add %s via %s", c.translated, netlab.Server6)
 			s.client.write("/etc/resolv.conf", "nameserver "+netlab.Server6+"\n")
 			if c.ipv4Only != "" {
 				s.serveDNSAt(s.Server, "["+netlab.Server6+"]:53", "192.0.0.170", c.ipv4Only)
 			}
+			s.withRelay(netlab.Server4) // now that the DNS server has its port
 			s.client.writeWireGuard(directly, c.edits...)
 			const loseIPv4 = "addr del 192.0.2.2/30 dev up0\naddr del 192.0.2.6/30 dev up1"
 			if !c.later {

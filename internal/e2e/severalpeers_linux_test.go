@@ -75,8 +75,9 @@ func TestUpWithAPeerThatHasNoLink(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t).withRelay(netlab.Server4)
-			s.serveDNS(netlab.Server4)
+			s := newSite(t)
+			s.serveDNS(netlab.Server4) // before init takes that port
+			s.withRelay(netlab.Server4)
 			s.client.Sysctl("net/ipv4/conf/all/rp_filter", "2") // or a first call is dropped, as with wg-quick
 			s.withOtherPeer(c.client, c.server, halves...)
 			before := s.client.network()

@@ -122,8 +122,9 @@ func TestUpNamesALoopThroughAnotherVPN(t *testing.T) {
 
 func TestUpKeepsTheRelaysNameFromTheTunnelsDNS(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).withRelay(relayName)
-	s.serveDNS(netlab.Server4)
+	s := newSite(t)
+	s.serveDNS(netlab.Server4) // before init takes that port
+	s.withRelay(relayName)
 	// As systemd-resolved, with its record of each link closed to us.
 	s.client.write("/etc/resolv.conf", "nameserver 127.0.0.53\n")
 	s.client.write("/run/systemd/resolve/resolv.conf", "nameserver "+netlab.Server4+"\n")
