@@ -44,9 +44,10 @@ type Options struct {
 	Token string
 	// NoTLS sends everything in the clear, the path and token too.
 	NoTLS bool
-	// Hello is whose TLS handshake to imitate: "chrome", "firefox", "go", or the
-	// file of a captured ClientHello. The default is Chrome's, and Firefox's
-	// where that is cut or stalls. With the build tag "small" there is only Go's.
+	// Hello is whose TLS handshake to imitate: "chrome", "firefox", "safari",
+	// "go", or the file of a captured ClientHello. The default is Chrome's, and
+	// the next browser's where one is cut or stalls. With the build tag "small"
+	// there is only Go's.
 	Hello string
 }
 

@@ -38,7 +38,7 @@ func TestStrangersSeeTheCover(t *testing.T) {
 	defer site.Close()
 	address, o := covered(t, site.Listener.Addr().String())
 
-	for _, o.Hello = range []string{"chrome", "firefox"} {
+	for _, o.Hello = range []string{"chrome", "firefox", "safari"} {
 		echotest.Dial(t, testenv.Must(ws.Candidate(address, o))).Check(32, 1400)
 	}
 	response := testenv.Must(site.Client().Get("https://" + address)) //nolint:bodyclose // on the next line

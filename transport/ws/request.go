@@ -23,7 +23,8 @@ type requester struct {
 
 type field struct{ name, value string }
 
-// fields has Authorization where each browser puts that of a password.
+// fields has Authorization where each browser puts that of a password. Safari
+// borrows Chrome's, for want of a capture.
 func (q requester) fields(r *http.Request) []field {
 	var (
 		host          = field{"Host", r.Host}

@@ -68,6 +68,13 @@ func firefoxSpec() (*utls.ClientHelloSpec, error) {
 	return &spec, nil
 }
 
+// safariSpec is the one without ECH, which some filters drop and older ones find suspicious.
+func safariSpec() (*utls.ClientHelloSpec, error) {
+	spec, err := utls.UTLSIdToSpec(utls.HelloSafari_26_3)
+	adapt(&spec)
+	return &spec, err
+}
+
 // adapt makes spec that of a first connection for a WebSocket, and draws what
 // uTLS would copy unchanged.
 func adapt(spec *utls.ClientHelloSpec) {

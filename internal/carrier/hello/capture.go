@@ -39,7 +39,7 @@ func loadCapture(name string) (*capture, error) {
 	}
 	data, err := files.Read(name, maxFile)
 	if err != nil {
-		return nil, fmt.Errorf("the hello must be chrome, firefox, go, or the file of a captured one: %w", err)
+		return nil, fmt.Errorf("the hello must be chrome, firefox, safari, go, or the file of a captured one: %w", err)
 	}
 	c, err := parseCapture(fromHex(data))
 	if err != nil {
@@ -67,12 +67,10 @@ func parseCapture(data []byte) (*capture, error) {
 	if len(data) < size {
 		return nil, fmt.Errorf("the hello is cut short, at %d of %d bytes; it may span two TCP segments", len(data), size)
 	}
-	c := &capture{record: data[:size:size], browser: web.Firefox}
+	c := &capture{record: data[:size:size]}
 	spec, err := c.spec()
-	if err == nil && slices.ContainsFunc(spec.CipherSuites, isGREASE) {
-		c.browser = web.Chrome
-	}
 	if err == nil {
+		c.browser = browserOf(spec)
 		err = tryOut(spec)
 	}
 	if err != nil {
@@ -104,8 +102,7 @@ func (c *capture) spec() (*utls.ClientHelloSpec, error) {
 		return nil, err
 	}
 	adapt(spec)
-	// Safari has GREASE too, but no ECH, and keeps its order.
-	isChrome := has[*utls.UtlsGREASEExtension](spec) && has[*utls.GREASEEncryptedClientHelloExtension](spec)
+	isChrome := browserOf(spec) == web.Chrome
 	for i, extension := range spec.Extensions {
 		ech, ok := extension.(*utls.GREASEEncryptedClientHelloExtension)
 		if ok && isChrome {
@@ -118,6 +115,17 @@ func (c *capture) spec() (*utls.ClientHelloSpec, error) {
 		shuffle(spec.Extensions)
 	}
 	return spec, nil
+}
+
+// browserOf names the nearest family.
+func browserOf(spec *utls.ClientHelloSpec) web.Browser {
+	switch {
+	case !has[*utls.UtlsGREASEExtension](spec):
+		return web.Firefox
+	case has[*utls.GREASEEncryptedClientHelloExtension](spec):
+		return web.Chrome
+	}
+	return web.Safari
 }
 
 func has[E utls.TLSExtension](spec *utls.ClientHelloSpec) bool {

@@ -22,8 +22,8 @@ import (
 type Options struct {
 	// ServerName, CAFile and Pin are as for [tlsconf.Client].
 	ServerName, CAFile, Pin string
-	// Profile is "chrome", "firefox", "go", or a captured hello: its file, or
-	// what [Inline] makes of that. The default races the two browsers.
+	// Profile is "chrome", "firefox", "safari", "go", or a captured hello: its
+	// file, or what [Inline] makes of that. The default races the three browsers.
 	Profile string
 	// Token is proved inside the hello, in case the server is under a cover.
 	Token web.Token
@@ -49,13 +49,14 @@ const (
 
 	chromeName   = "chrome"
 	firefoxName  = "firefox"
+	safariName   = "safari"
 	goName       = "go"
 	inlinePrefix = "captured:"
 )
 
 // IsFile reports whether a profile names a file.
 func IsFile(profile string) bool {
-	return !slices.Contains([]string{"", chromeName, firefoxName, goName}, profile) && !strings.HasPrefix(profile, inlinePrefix)
+	return !slices.Contains([]string{"", chromeName, firefoxName, safariName, goName}, profile) && !strings.HasPrefix(profile, inlinePrefix)
 }
 
 // New opens no socket.

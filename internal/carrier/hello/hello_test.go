@@ -81,7 +81,9 @@ func (s *server) dial(t *testing.T, c *Client) *Conn {
 	return conn
 }
 
-func isChrome(hello *tls.ClientHelloInfo) bool { return isGREASE(hello.CipherSuites[0]) }
+func isChrome(hello *tls.ClientHelloInfo) bool {
+	return slices.Contains(hello.Extensions, trustAnchorsID)
+}
 
 func TestAnotherBrowserPassesWhereChromeDoesNot(t *testing.T) {
 	for fate, stop := range map[string]func(net.Conn){
@@ -96,13 +98,24 @@ func TestAnotherBrowserPassesWhereChromeDoesNot(t *testing.T) {
 				}
 			})
 			c := s.client("")
-			if conn := s.dial(t, c); conn.Browser != web.Firefox || !slices.ContainsFunc(s.seen(), isChrome) {
+			if conn := s.dial(t, c); conn.Browser == web.Chrome || !slices.ContainsFunc(s.seen(), isChrome) {
 				t.Errorf("connected as browser %d, after %d hellos", conn.Browser, len(s.seen()))
 			}
-			if got := c.profiles[c.preferred.Load()].browser; got != web.Firefox {
+			if got := c.profiles[c.preferred.Load()].browser; got == web.Chrome {
 				t.Error("the next dial would begin with Chrome again")
 			}
 		})
+	}
+}
+
+func TestSafariPassesWhereECHDoesNot(t *testing.T) {
+	s := newServer(t, func(hello *tls.ClientHelloInfo) {
+		if slices.Contains(hello.Extensions, echID) {
+			hello.Conn.Close()
+		}
+	})
+	if conn := s.dial(t, s.client("")); conn.Browser != web.Safari {
+		t.Errorf("connected as browser %d", conn.Browser)
 	}
 }
 
@@ -116,7 +129,7 @@ func TestAFrozenConnectionCountsAgainstItsProfile(t *testing.T) {
 			testenv.Must(conn.Write([]byte("anyone?")))
 		}
 		conn.Close()
-		if moved := c.wrap(c.preferred.Load() + conn.profile); moved != want {
+		if moved := c.wrap(c.preferred.Load() + 3 - conn.profile); moved != want {
 			t.Errorf("after %d unanswered writes, the choice moved by %d", writes, moved)
 		}
 	}
@@ -125,7 +138,7 @@ func TestAFrozenConnectionCountsAgainstItsProfile(t *testing.T) {
 func TestEveryProfileChecksTheCertificate(t *testing.T) {
 	s := newServer(t, passAll)
 	other := testcert.New(t, name)
-	for _, profile := range []string{chromeName, firefoxName, goName, save(t, record(chromeSpec))} {
+	for _, profile := range []string{chromeName, firefoxName, safariName, goName, save(t, record(chromeSpec))} {
 		for want, o := range map[string]Options{
 			"has the pin":       {ServerName: name, Pin: other.Pin},
 			"not " + other.Pin:  {ServerName: name, Pin: other.Pin, CAFile: s.CertFile},
@@ -222,11 +235,11 @@ func TestAnInlineCaptureKeepsOnlyItsShape(t *testing.T) {
 
 func TestBadCaptures(t *testing.T) {
 	for want, profile := range map[string]string{
-		"chrome, firefox, go":    "chromium",
-		"not a ClientHello":      save(t, []byte("GET / HTTP/1.1\r\n")),
-		"two TCP segments":       save(t, record(chromeSpec)[:1400]),
-		"does not offer TLS 1.3": save(t, stock(utls.HelloChrome_58)),
-		"cut short or damaged":   testenv.Must(Inline(save(t, record(chromeSpec))))[:100],
+		"chrome, firefox, safari": "chromium",
+		"not a ClientHello":       save(t, []byte("GET / HTTP/1.1\r\n")),
+		"two TCP segments":        save(t, record(chromeSpec)[:1400]),
+		"does not offer TLS 1.3":  save(t, stock(utls.HelloChrome_58)),
+		"cut short or damaged":    testenv.Must(Inline(save(t, record(chromeSpec))))[:100],
 	} {
 		if _, err := New(Options{ServerName: name, Profile: profile}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

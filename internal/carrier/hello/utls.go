@@ -18,13 +18,16 @@ import (
 func profilesOf(name string) ([]profile, error) {
 	chrome := mimic(web.Chrome, chromeSpec)
 	firefox := mimic(web.Firefox, firefoxSpec)
+	safari := mimic(web.Safari, safariSpec)
 	switch name {
 	case "":
-		return []profile{chrome, firefox}, nil
+		return []profile{chrome, firefox, safari}, nil
 	case chromeName:
 		return []profile{chrome}, nil
 	case firefoxName:
 		return []profile{firefox}, nil
+	case safariName:
+		return []profile{safari}, nil
 	case goName:
 		return []profile{goProfile}, nil
 	}

@@ -9,9 +9,10 @@ type Browser uint8
 const (
 	Chrome Browser = iota
 	Firefox
+	Safari
 )
 
-// What both browsers send by default.
+// What Chrome and Firefox send by default.
 const (
 	AcceptEncoding = "gzip, deflate, br, zstd"
 	AcceptLanguage = "en-US,en;q=0.9"
@@ -19,6 +20,9 @@ const (
 
 // UserAgent names the system that this program runs on, since its TCP shows that anyway.
 func (b Browser) UserAgent() string {
+	if b == Safari { // which runs on no other
+		return "Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/26.3 Safari/605.1.15"
+	}
 	system := "X11; Linux x86_64"
 	switch {
 	case runtime.GOOS == "windows":

@@ -70,7 +70,7 @@ func TestAHelloTravelsWhereTheFirstReleaseSkipsIt(t *testing.T) {
 func TestALinksHelloNamesNoFile(t *testing.T) {
 	field := func(kind byte, value string) []byte { return append([]byte{kind, 0, byte(len(value))}, value...) }
 	const url = "wss://a.test"
-	for _, profile := range []string{"/etc/passwd", "safari", "captured:&ca=x", ""} {
+	for _, profile := range []string{"/etc/passwd", "opera", "captured:&ca=x", ""} {
 		got, err := Parse(seal(append(field(kindVia, url), field(kindHello, profile)...)))
 		if err != nil || got.Via[0] != url {
 			t.Errorf("%q: got %q, %v", profile, got.Via, err)
