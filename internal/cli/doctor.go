@@ -14,7 +14,7 @@ import (
 
 type doctorFlags struct {
 	clientFlags
-	asJSON bool
+	asJSON, rank bool
 }
 
 func doctorCommand() *cobra.Command {
@@ -42,6 +42,7 @@ the tunnel failed.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	flags.BoolVar(&f.rank, "rank", false, "also rank the candidates by a load test, of up to 4 MiB each way for each")
 	flags.Var((*paths)(&f.given.LinkFiles), "link-file", "the `FILE` that has a peer's link (repeatable; default: "+daemon.ConfigDir+"/NAME.link)")
 	f.register(cmd)
 	flags.StringVar(&f.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if WGCONF does not give it")
@@ -82,6 +83,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command) (doctor.Report, error) {
 		Control:   described.Control,
 		WireGuard: described.WireGuard,
 		Interface: described.Interface,
+		Rank:      f.rank,
 		HasURLs:   len(described.Via) > 0,
 		LinkPaths: described.LinkPaths(),
 		Note:      terminal{cmd}.Note,
@@ -91,7 +93,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command) (doctor.Report, error) {
 			if err != nil {
 				return doctor.Report{}, err
 			}
-			return tunnel.Examine(ctx, s, starting)
+			return tunnel.Examine(ctx, s, f.rank, starting)
 		},
 	})
 }

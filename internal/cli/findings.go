@@ -27,6 +27,7 @@ func printFindings(out io.Writer, r doctor.Report) error {
 		}
 		t.Row(row...)
 	}
+	describeRanking(&t, r.Findings)
 	for i := range r.Findings {
 		describeFinding(&t, r, i)
 	}
@@ -35,6 +36,17 @@ func printFindings(out io.Writer, r doctor.Report) error {
 		t.Section("warning: " + warning)
 	}
 	return t.Print(out)
+}
+
+func describeRanking(t *table.Table, findings []doctor.Finding) {
+	ranked := slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Rank == 0 })
+	slices.SortStableFunc(ranked, func(a, b doctor.Finding) int { return cmp.Compare(a.Rank, b.Rank) })
+	if len(ranked) > 0 {
+		t.Section("RANK", "CANDIDATE", "ADDRESS", "SLOWER DIRECTION")
+	}
+	for _, f := range ranked {
+		t.Row(fmt.Sprint(f.Rank), f.Name, f.Endpoint, fmt.Sprintf("%.2f Mbit/s", *f.Mbit))
+	}
 }
 
 func describeFinding(t *table.Table, r doctor.Report, i int) {

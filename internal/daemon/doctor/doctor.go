@@ -30,6 +30,8 @@ type Patient struct {
 	Secret bool
 	// MTU is that of the tunnel's interface.
 	MTU int
+	// Rank adds a load test of each path that works.
+	Rank bool
 	// Identity returns the keys for a handshake, or why there is to be none.
 	// It is called only while the tunnel is not connected.
 	Identity func() (*wgconf.Identity, error)
@@ -62,9 +64,13 @@ func Examine(ctx context.Context, p Patient) (Report, error) {
 	if err := ctx.Err(); err != nil {
 		return Report{}, err
 	}
+	rank(findings)
 	report := Report{Findings: findings}
 	for i := range findings {
 		v.explain(&findings[i], findings)
+	}
+	if p.Rank && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Rank > 0 }) {
+		report.Warn("nothing was ranked: a load test takes a path that works, and a secret that a wgmux relay shares")
 	}
 	if v.noKeys != nil {
 		report.Warn("no handshake was made: " + v.noKeys.Error())

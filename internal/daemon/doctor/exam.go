@@ -60,6 +60,9 @@ func (e *exam) run(ctx context.Context) {
 		e.testData(ctx)
 	}
 	e.RoundTripMS = float64(e.roundTrip.Microseconds()) / 1000
+	if e.Patient.Rank && e.acked && (e.Stages.Data == passed || e.Symptom == mtuHole) {
+		e.testLoad(ctx)
+	}
 }
 
 func (e *exam) deliver(packets [][]byte) {

@@ -20,13 +20,15 @@ type Report struct {
 
 // A Finding is about one address of one candidate.
 type Finding struct {
-	Name        string  `json:"name"`
-	Endpoint    string  `json:"endpoint,omitempty"`
-	Stages      Stages  `json:"stages"`
-	RoundTripMS float64 `json:"round_trip_ms,omitempty"`
-	Symptom     Symptom `json:"symptom,omitempty"`
-	Detail      string  `json:"detail,omitempty"`
-	Causes      []Cause `json:"causes,omitempty"`
+	Name        string   `json:"name"`
+	Endpoint    string   `json:"endpoint,omitempty"`
+	Stages      Stages   `json:"stages"`
+	RoundTripMS float64  `json:"round_trip_ms,omitempty"`
+	Mbit        *float64 `json:"mbit,omitempty"` // nil without a load test
+	Rank        int      `json:"rank,omitempty"`
+	Symptom     Symptom  `json:"symptom,omitempty"`
+	Detail      string   `json:"detail,omitempty"`
+	Causes      []Cause  `json:"causes,omitempty"`
 
 	to      firewall.Endpoint
 	control bool // it can probe

@@ -25,6 +25,7 @@ type Settings struct {
 	Control   string // its socket; empty for the default
 	WireGuard string // the interface or config file with its private key
 	Interface string
+	Rank      bool
 	// HasURLs and LinkPaths say where candidates come from if no client runs.
 	HasURLs   bool
 	LinkPaths []string
@@ -32,6 +33,12 @@ type Settings struct {
 	Alone func(ctx context.Context, starting func()) (Report, error)
 	// Note shows the user a remark.
 	Note func(string)
+}
+
+// A Request is the part of Settings that the examined client needs.
+type Request struct {
+	WireGuard string
+	Rank      bool
 }
 
 // Run has a running client examine itself, or else calls Alone.
@@ -59,6 +66,9 @@ func Run(ctx context.Context, s Settings) (Report, error) {
 		s.Note("To test the URLs given here instead, name a --control at which no client runs.")
 	}
 	query := url.Values{"wireguard": {absolute(s.WireGuard)}}
+	if s.Rank {
+		query.Set("rank", "1")
+	}
 	return admin.Ask[Report](ctx, path, http.MethodPost, "/doctor?"+query.Encode())
 }
 
@@ -100,7 +110,7 @@ func absolute(nameOrPath string) string {
 
 // Handler answers [Run] in a running client. The private key never crosses the
 // socket: a request can only say where it is.
-func Handler(examine func(ctx context.Context, wireguard string) (Report, error)) http.Handler {
+func Handler(examine func(context.Context, Request) (Report, error)) http.Handler {
 	var one sync.Mutex // two would spoil each other's handshakes
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !one.TryLock() {
@@ -108,7 +118,8 @@ func Handler(examine func(ctx context.Context, wireguard string) (Report, error)
 			return
 		}
 		defer one.Unlock()
-		report, err := examine(r.Context(), r.URL.Query().Get("wireguard"))
+		query := r.URL.Query()
+		report, err := examine(r.Context(), Request{WireGuard: query.Get("wireguard"), Rank: query.Has("rank")})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

@@ -18,7 +18,7 @@ import (
 
 // Examine has the doctor test the client that s describes, in place of running
 // it. It calls starting once the settings have proved usable.
-func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, error) {
+func Examine(ctx context.Context, s Settings, rank bool, starting func()) (doctor.Report, error) {
 	p := &plan{Settings: s}
 	if len(p.Via) == 0 && p.WireGuard != "" {
 		if err := p.useStoredLink(ctx); err != nil {
@@ -48,7 +48,7 @@ func Examine(ctx context.Context, s Settings, starting func()) (doctor.Report, e
 	}
 	in.host.translate(ctx)
 	starting()
-	report, err := in.examine(ctx, p.WireGuard)
+	report, err := in.examine(ctx, doctor.Request{WireGuard: p.WireGuard, Rank: rank})
 	return report, in.host.close(err)
 }
 
@@ -68,14 +68,13 @@ func (p *plan) useStoredLink(ctx context.Context) error {
 	return err
 }
 
-// examine takes the private key from wireguard, an interface or a config file.
-func (in *instance) examine(ctx context.Context, wireguard string) (doctor.Report, error) {
+func (in *instance) examine(ctx context.Context, asked doctor.Request) (doctor.Report, error) {
 	if !in.host.opened.Load() {
 		return doctor.Report{}, errors.New("the client is still starting; try again")
 	}
 	var report doctor.Report
 	for i, p := range in.peers() {
-		part, err := p.examine(ctx, in.host, in.keys(p, wireguard))
+		part, err := p.examine(ctx, in.host, in.keys(p, asked.WireGuard), asked.Rank)
 		if err != nil {
 			return report, err
 		}
@@ -102,7 +101,7 @@ func (in *instance) keys(p *peer, wireguard string) doctor.Keys {
 	}
 }
 
-func (p *peer) examine(ctx context.Context, h *host, keys doctor.Keys) (doctor.Report, error) {
+func (p *peer) examine(ctx context.Context, h *host, keys doctor.Keys, rank bool) (doctor.Report, error) {
 	m := p.engine.Current()
 	idle := m.Status().State == multiplexer.Idle
 	if idle { // or closed, as a device's is while its interface is down
@@ -121,6 +120,7 @@ func (p *peer) examine(ctx context.Context, h *host, keys doctor.Keys) (doctor.R
 		Candidates:  p.engine.Offers().Candidates(),
 		Secret:      p.env.Secret != transport.Secret{},
 		MTU:         min(mtu, cmp.Or(h.linkMTU(), mtu)),
+		Rank:        rank,
 		Identity:    keys.Identity,
 		Loop: func(candidate transport.Candidate, to firewall.Endpoint) string {
 			if candidate.Device != "" {

@@ -69,8 +69,9 @@ func (p *plan) run(ctx context.Context, serve func(context.Context, *instance) e
 	}
 	defer in.close()
 	in.peers().startOffers()
-	examine := func(ctx context.Context, wireguard string) (doctor.Report, error) {
-		return in.examine(ctx, cmp.Or(wireguard, p.WireGuard))
+	examine := func(ctx context.Context, asked doctor.Request) (doctor.Report, error) {
+		asked.WireGuard = cmp.Or(asked.WireGuard, p.WireGuard)
+		return in.examine(ctx, asked)
 	}
 	stop, err := admin.Start(admin.Settings{
 		Control: p.Control, Metrics: p.Metrics, Status: in.report, Doctor: doctor.Handler(examine), Login: in.loginHandler(ctx),
