@@ -158,6 +158,7 @@ func (s *selector) failTrial() {
 	switch {
 	case t.purpose == toExplain && !answered:
 		c.forgive()
+		c.silent = true
 		s.upgrade.schedule(c, s.now)
 	case t.purpose == toReturn:
 		s.failReturn(c, t.stages > 0)

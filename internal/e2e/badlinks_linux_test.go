@@ -70,12 +70,14 @@ func TestDoctorRanksASlowedCandidateLast(t *testing.T) {
 	s.client.IP("link set up1 down")
 	line.Set(netlab.Traffic{}, netlab.Conditions{Kbit: 3000})
 	line.Set(netlab.Traffic{Port: 4000}, netlab.Conditions{Kbit: 400})
-	s.server.write("/etc/secret", s.server.sh("wgmux secret"))
+	s.server.write("/etc/secret", s.server.sh("wg genpsk"))
 	s.client.write("/etc/secret", s.server.read("/etc/secret"))
 	waitForLog(s.server.start("wgmux relay --wireguard wg0 --forward 127.0.0.1:51820 --secret-file /etc/secret --listen veil://:4000 --listen veil://:4001"), "msg=listening")
-	s.client.writeWireGuard(directly)
+	split := directly
+	split.Full = false // so that the server need not forward
+	s.client.writeWireGuard(split)
 	via := " --via veil://" + netlab.Server4
-	out := s.client.sh("wgmux doctor --rank --json --secret-file /etc/secret" + via + ":4000" + via + ":4001 wg0 || true")
+	out := s.client.sh("wgmux doctor --rank --json --secret-file /etc/secret" + via + ":4000" + via + ":4001 wg0")
 	var report doctor.Report
 	s.check(json.Unmarshal([]byte(out), &report))
 	if f := report.Findings; len(f) != 2 || f[0].Rank != 2 || f[1].Rank != 1 || *f[0].Mbit > 0.5 {
