@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/probe"
+	"github.com/wgmux/wgmux/internal/session/when"
 )
 
 const (
@@ -91,4 +92,24 @@ func worstOf(a, b complaint) complaint {
 		return min(x, y)
 	}
 	return complaint{slowest(a.up, b.up), slowest(a.down, b.down), max(a.loss, b.loss), a.lagging || b.lagging}
+}
+
+// A hold says for how long a path has been held at about one rate.
+type hold struct {
+	since time.Time
+	peak  float64
+}
+
+func (h *hold) note(c complaint, now time.Time) {
+	rate := max(c.up, c.down)
+	// A few packets make a rate uneven, so a young hold is not put off again.
+	hasFallen := rate < 0.85*h.peak && !when.Within(h.since, 2*steadyAfter, now)
+	switch {
+	case !c.isHeld():
+		*h = hold{}
+	case h.since.IsZero() || hasFallen:
+		*h = hold{now, rate}
+	default:
+		h.peak = max(h.peak, rate)
+	}
 }

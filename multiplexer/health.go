@@ -53,6 +53,9 @@ func (h *health) probeAt(p *path, initiated, now time.Time) time.Time {
 	if p.checksLeft > 0 {
 		routine = when.Any(routine, log.AfterJoin(checkPace))
 	}
+	if p.isWatched && log.Misses() == 0 {
+		routine = when.Any(routine, log.AfterJoin(watchPace))
+	}
 	if log.Misses() > 0 || !p.downlink {
 		return when.Any(routine, h.followUpAt(p))
 	}

@@ -69,8 +69,9 @@ type path struct {
 	largeVanished      time.Time
 	meter              probe.Meter
 	test               *probe.Test // nil unless it is part of a trial
-	heldSince          time.Time   // see complaint.isHeld
-	checks, checksLeft int         // of loss among few packets, and probes in the present one
+	hold               hold
+	isWatched          bool // the next sample may start a review
+	checks, checksLeft int  // of loss among few packets, and probes in the present one
 	checkAt            time.Time
 }
 

@@ -29,11 +29,11 @@ func TestLeavesASlowedPath(t *testing.T) {
 		fault   line
 		payload byte
 	}{
-		"shaper":      {line{rate: 128 * kbit, queue: 50 * ms}, bulkDown},
-		"policer":     {line{rate: 128 * kbit}, bulkDown},
-		"deep queue":  {line{rate: 128 * kbit, queue: second}, bulkDown},
-		"upload":      {line{rate: 128 * kbit, upOnly: true}, bulkUp},
-		"to one half": {line{rate: 500 * kbit, downOnly: true}, bulkDown},
+		"shaper":     {line{rate: 128 * kbit, queue: 50 * ms}, bulkDown},
+		"policer":    {line{rate: 128 * kbit}, bulkDown},
+		"deep queue": {line{rate: 128 * kbit, queue: second}, bulkDown},
+		"upload":     {line{rate: 128 * kbit, upOnly: true}, bulkUp},
+		"to a third": {line{rate: 333 * kbit, downOnly: true}, bulkDown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onLink(t, 1, func(w *world, set func(int, line)) {

@@ -12,6 +12,7 @@ import (
 const (
 	// A path must be held at some rate for this long, so that the rate is its own.
 	steadyAfter = 2 * time.Second
+	watchPace   = steadyAfter / 2
 
 	// Loss among few packets is looked into with some more probes, ever more rarely.
 	checkProbes = 30
@@ -27,6 +28,7 @@ const (
 
 // measure takes what an ack tells of p.
 func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
+	p.isWatched = false
 	received := p.takeReceived()
 	if s.health.heardLarge.Before(join.Left.Add(-minProbeDelay)) { // large ones came, but no longer do
 		received.Largest = min(received.Largest, probe.MinPacket-1)
@@ -54,7 +56,7 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 	here := s.networks.present()
 	here.expire(s.now)
 	here.noteQuality(q.Up.Rate, q.Down.Rate, p.meter.Lowest())
-	if s.mayChoose() && !p.size.IsSearching() {
+	if s.mayChoose() {
 		s.review(p, q)
 	}
 }
@@ -69,13 +71,9 @@ func (s *selector) mayChoose() bool {
 func (s *selector) review(p *path, q probe.Quality) {
 	here := s.networks.present()
 	c := complaintOf(q, p.meter.Lowest(), here.bestRoundTrip)
-	switch {
-	case !c.isHeld():
-		p.heldSince = time.Time{}
-	case p.heldSince.IsZero():
-		p.heldSince = s.now
-	}
-	if when.Within(p.heldSince, steadyAfter, s.now) {
+	p.hold.note(c, s.now)
+	if when.Within(p.hold.since, steadyAfter, s.now) || p.size.IsSearching() {
+		p.isWatched = here.wantsReview(c, s.now)
 		return
 	}
 	if isUnclear(q) && !c.isHeld() && c.loss < 2*lossyShare {
@@ -104,9 +102,13 @@ func (s *selector) check(p *path) {
 }
 
 // alternatives returns the candidates in the order of their record, and last a new
-// flow of the one in use.
+// flow of the one in use. A whole protocol may be slowed, so the second is of another.
 func (s *selector) alternatives() []*candidate {
 	order := slices.DeleteFunc(s.raceOrder(), func(c *candidate) bool { return c == s.current.candidate || c.NoControl })
+	if i := slices.IndexFunc(order, func(c *candidate) bool { return c.Protocol != s.current.candidate.Protocol }); i > 1 {
+		other := order[i]
+		order = slices.Insert(slices.Delete(order, i, i+1), 1, other)
+	}
 	return append(order, s.current.candidate)
 }
 

@@ -76,8 +76,9 @@ func (s *selector) sendSizeProbe(p *path) {
 }
 
 func (s *selector) loseSizeProbe(p *path) {
-	p.size.Timeout(&p.probes, s.now)
-	p.meter.Restart() // that loss says nothing of the path
+	if tooLarge := p.size.Timeout(&p.probes, s.now); tooLarge {
+		p.meter.Restart() // those losses say nothing of the path
+	}
 	s.applySize(p)
 }
 

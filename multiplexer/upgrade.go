@@ -130,7 +130,7 @@ func (t *trial) next(v view) decision {
 func (t *trial) nextUnanswered(v view) decision {
 	p := t.path
 	timeout := max(v.current.probes.Timeout(), probe.FirstTimeout)
-	giveUpAt := p.created.Add(patience + 4*v.current.probes.Timeout())
+	giveUpAt := p.created.Add(patience + 5*v.current.meter.Lowest()) // not the queue that it may be slowed by
 	switch {
 	case t.purpose == toExplain && p.link != nil:
 		giveUpAt = p.probes.UnansweredFor(2 * timeout)

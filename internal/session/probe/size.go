@@ -108,8 +108,8 @@ func (s *SizeSearch) Probe(seq uint64, now time.Time) (size int) {
 // takes longer than the small ones that the timeout was measured with.
 func (s *SizeSearch) TimeoutAt(log *Log) time.Time { return when.After(s.probeLeft, 2*log.Timeout()) }
 
-// Timeout takes the loss of a probe.
-func (s *SizeSearch) Timeout(log *Log, now time.Time) {
+// Timeout takes the loss of a probe, and reports whether its size is now held to blame.
+func (s *SizeSearch) Timeout(log *Log, now time.Time) (tooLarge bool) {
 	if log.LastAck().Before(s.probeLeft) || log.lastAcked < s.lastSeq {
 		s.smallLost++
 	} else {
@@ -117,17 +117,18 @@ func (s *SizeSearch) Timeout(log *Log, now time.Time) {
 	}
 	s.probeLeft = time.Time{}
 	if s.failures < min(minFailures+2*s.smallLost, maxFailures) {
-		return
+		return false
 	}
 	if s.confirming {
 		s.end(now)
-		return
+		return true
 	}
 	s.tooLarge = s.trying
 	if s.limit >= s.trying {
 		s.limit = MinPacket
 	}
 	s.narrow(now)
+	return true
 }
 
 // Take reports whether an ack for seq, which stands for a packet of that size,
