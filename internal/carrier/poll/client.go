@@ -65,6 +65,7 @@ func Dial(ctx context.Context, t Target) (*Client, error) {
 	c.timer = time.AfterFunc(Patience, func() { c.update(func() {}) })
 	c.update(func() {
 		if reusable {
+			first.used = true
 			c.adopt(first)
 		} else {
 			first.close()

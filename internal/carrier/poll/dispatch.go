@@ -64,7 +64,7 @@ func (c *Client) startRequest(now time.Time) {
 	c.filling = true
 	c.pace.lastRequest = now
 	t := Ticket{Session: c.session, Number: c.number, Keep: c.pool.keep(), Hold: c.pace.hold(), Room: c.pace.down}
-	if c.pool.isStuckAtOne() {
+	if c.pool.isLone(conn) {
 		t.Hold = loneHold
 	}
 	r := &request{Ticket: t, started: now}

@@ -14,7 +14,7 @@ const (
 	slack = 50 * time.Millisecond
 
 	minHold = time.Second
-	// loneHold is for a client that can get no second connection.
+	// loneHold is for a client that has no second connection yet.
 	loneHold = 50 * time.Millisecond
 )
 

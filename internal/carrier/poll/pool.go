@@ -39,8 +39,11 @@ func (p *pool) keep() int {
 	return 1
 }
 
-// isStuckAtOne reports whether a waiting request would hold up all sending.
-func (p *pool) isStuckAtOne() bool { return len(p.all) < minConnections && p.pause > 0 }
+// isLone reports whether a request that waits on c may hold up all sending. Where
+// each connection takes one request, the next is always on its way.
+func (p *pool) isLone(c *connection) bool {
+	return len(p.all) < minConnections && (c.used || p.pause > 0)
+}
 
 // dialAt returns when to open a connection, or zero for never. Wanting says that
 // a request waits for one.
