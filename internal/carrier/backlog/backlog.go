@@ -71,10 +71,10 @@ func (q *Queue) Add(packets [][]byte) bool {
 	defer q.mu.Unlock()
 	now := q.now()
 	for _, p := range packets {
-		switch kind := wire.Classify(p); {
+		switch {
 		case len(p) > MaxPacket:
 			q.Drop()
-		case kind != wire.Data && kind != wire.Junk && q.urgent.size()+len(p) <= maxUrgent:
+		case IsUrgent(p) && q.urgent.size()+len(p) <= maxUrgent:
 			q.urgent.push(p, now)
 		default:
 			for q.bulk.size()+len(p) > maxBulk {
@@ -86,6 +86,12 @@ func (q *Queue) Add(packets [][]byte) bool {
 	}
 	q.dropOlder(now - maxAge)
 	return q.claim()
+}
+
+// IsUrgent reports whether a packet is a handshake or a control message, and so overtakes data.
+func IsUrgent(packet []byte) bool {
+	kind := wire.Classify(packet)
+	return kind != wire.Data && kind != wire.Junk
 }
 
 // Take moves the next packets into b. If there are none it returns false, and

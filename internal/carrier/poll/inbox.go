@@ -3,9 +3,11 @@ package poll
 import (
 	"errors"
 	"io"
+	"math/bits"
 	"sync"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/backlog"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 )
 
@@ -13,6 +15,7 @@ const (
 	// longestOvertaking is how long a body waits for an earlier one, which may be lost.
 	// That one may also be on a new connection, which takes a few round trips.
 	longestOvertaking = 800 * time.Millisecond
+	maxAhead          = 64
 	// A read holds any frame, or for a stranger any jumbo one.
 	memberRead   = 128 << 10
 	strangerRead = 16 << 10
@@ -28,6 +31,7 @@ type Inbox struct {
 
 	mu    sync.Mutex
 	last  uint32        // the order of the newest body that has had its turn
+	early uint64        // bit n: the body n+1 after last has been delivered
 	moved chan struct{} // closed when last changes; nil if nobody waits
 	cause error
 }
@@ -95,18 +99,23 @@ func (in *Inbox) Read(order uint32, frames io.Reader, stranger bool) (size int, 
 	}
 	buf := pool.Get().(*readBuffer)
 	defer pool.Put(buf)
-	defer in.pass(order)
+	defer in.finish(order)
 	for kept := 0; err == nil; {
 		if kept == len(buf.bytes) {
 			return size, errors.New("a frame is too large")
 		}
 		var n int
-		n, err = fill(frames, buf.bytes[kept:])
-		if size == 0 {
-			in.awaitTurn(order)
-		}
+		n, err = frames.Read(buf.bytes[kept:])
 		size += n
-		kept = copy(buf.bytes, in.deliverFrames(buf, kept+n))
+		rest := buf.bytes[:kept+n]
+		for {
+			buf.packets, rest = stream.SplitFrames(buf.packets[:0], rest)
+			if len(buf.packets) == 0 {
+				break
+			}
+			in.deliverInTurn(order, buf.packets)
+		}
+		kept = copy(buf.bytes, rest)
 	}
 	if errors.Is(err, io.EOF) {
 		return size, nil
@@ -114,36 +123,36 @@ func (in *Inbox) Read(order uint32, frames io.Reader, stranger bool) (size int, 
 	return size, err
 }
 
-// fill differs from [io.ReadFull] in that a body's end is not taken for a break.
-func fill(r io.Reader, buf []byte) (n int, err error) {
-	for n < len(buf) && err == nil {
-		var more int
-		more, err = r.Read(buf[n:])
-		n += more
+// deliverInTurn lets the handshakes and control messages at the start go ahead.
+// A probe that waited for another body would make a sound path look dead.
+func (in *Inbox) deliverInTurn(order uint32, packets [][]byte) {
+	if in.blocked(order) != nil {
+		urgent := 0
+		for urgent < len(packets) && backlog.IsUrgent(packets[urgent]) {
+			urgent++
+		}
+		in.deliverNow(packets[:urgent])
+		packets = packets[urgent:]
+		if len(packets) > 0 {
+			in.awaitTurn(order)
+		}
 	}
-	return n, err
+	in.deliverNow(packets)
 }
 
-// deliverFrames returns what is left of buf's first n bytes.
-func (in *Inbox) deliverFrames(buf *readBuffer, n int) (rest []byte) {
+func (in *Inbox) deliverNow(packets [][]byte) {
 	select {
 	case <-in.started:
 	case <-in.ended:
 	}
 	in.delivering.Lock()
 	defer in.delivering.Unlock()
-	rest = buf.bytes[:n]
-	for {
-		buf.packets, rest = stream.SplitFrames(buf.packets[:0], rest)
-		if len(buf.packets) == 0 {
-			return rest
-		}
-		if in.deliver != nil {
-			in.deliver(buf.packets)
-		}
+	if in.deliver != nil && len(packets) > 0 {
+		in.deliver(packets)
 	}
 }
 
+// awaitTurn gives up on the earlier bodies after a while.
 func (in *Inbox) awaitTurn(order uint32) {
 	moved := in.blocked(order)
 	if moved == nil {
@@ -155,6 +164,9 @@ func (in *Inbox) awaitTurn(order uint32) {
 		select {
 		case <-moved:
 		case <-limit.C:
+			in.mu.Lock()
+			in.skipTo(order - 1)
+			in.mu.Unlock()
 			return
 		case <-in.ended:
 			return
@@ -175,13 +187,29 @@ func (in *Inbox) blocked(order uint32) <-chan struct{} {
 	return in.moved
 }
 
-func (in *Inbox) pass(order uint32) {
+// finish notes that a body has been delivered. One with only urgent packets may
+// be ahead of its turn, and must not take that of the others.
+func (in *Inbox) finish(order uint32) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if int32(order-in.last) <= 0 {
+	ahead := order - in.last
+	if ahead > 1 && ahead <= maxAhead {
+		in.early |= 1 << (ahead - 1)
 		return
 	}
-	in.last = order
+	in.skipTo(order)
+}
+
+// skipTo ends the turn of a body and of all before it. It runs under the lock.
+func (in *Inbox) skipTo(order uint32) {
+	ahead := order - in.last
+	if int32(ahead) <= 0 {
+		return
+	}
+	in.early >>= ahead
+	done := bits.TrailingZeros64(^in.early)
+	in.early >>= done
+	in.last = order + uint32(done)
 	if in.moved != nil {
 		close(in.moved)
 		in.moved = nil

@@ -11,7 +11,8 @@ const (
 	minRoom   = 4 << 10
 	firstRoom = 64 << 10
 	// slack is how much longer than twice the best round trip a full body may take.
-	slack = 50 * time.Millisecond
+	// With less, a busy proxy would pass for a slow link, and get ever smaller bodies.
+	slack = 150 * time.Millisecond
 
 	minHold = time.Second
 	// loneHold is for a client that has no second connection yet.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/stream"
+	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
 // Released clients and relays speak this, so never edit it.
@@ -79,9 +80,28 @@ func TestBodiesAreDeliveredInOrderUnlessOneIsLate(t *testing.T) {
 	})
 }
 
+func TestAHandshakeOvertakesAndTakesNobodysTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := NewInbox()
+		end := collect(in)
+		start := time.Now()
+		packets := [][]byte{{'a'}, transporttest.Cookie(1), {'c'}}
+		var reading sync.WaitGroup
+		for _, i := range []int{1, 2, 0} {
+			reading.Go(func() { _, _ = in.Read(uint32(i+1), bytes.NewReader(stream.AppendFrame(nil, packets[i])), false) })
+			synctest.Wait()
+		}
+		reading.Wait()
+		want := [][]byte{packets[1], packets[0], packets[2]}
+		if got := end(); !slices.EqualFunc(got, want, bytes.Equal) || time.Since(start) > 0 {
+			t.Errorf("got %x after %v", got, time.Since(start))
+		}
+	})
+}
+
 func TestBodiesFitThePath(t *testing.T) {
 	const roundTrip = 40 * time.Millisecond
-	for _, c := range []struct{ bytesPerSecond, least, most int }{{10e3, minRoom, minRoom}, {300e3, 16 << 10, 64 << 10}, {1e8, MaxRoom, MaxRoom}} {
+	for _, c := range []struct{ bytesPerSecond, least, most int }{{10e3, minRoom, minRoom}, {300e3, 32 << 10, 256 << 10}, {1e8, MaxRoom, MaxRoom}} {
 		p := newPace(roundTrip)
 		for range 50 {
 			p.noteAnswer(roundTrip+time.Duration(p.up)*time.Second/time.Duration(c.bytesPerSecond), p.up, answer{})
