@@ -67,3 +67,10 @@ func TestAListenerHasEveryPortOfItsRange(t *testing.T) {
 		}
 	}
 }
+
+func TestACoverTakesNoRange(t *testing.T) {
+	_, err := new(Env).Listen("wss://127.0.0.1:4000-4001?cover=a.test")
+	if err == nil || !strings.Contains(err.Error(), "replayed") {
+		t.Errorf("got %v", err)
+	}
+}

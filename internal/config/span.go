@@ -25,6 +25,9 @@ func (e *Env) listenOnRange(l *location) (transport.Listener, error) {
 	if l.params.Has("acme") {
 		return nil, errors.New("acme= takes one port; give the range a listener of its own, with the same cert= and key=")
 	}
+	if l.params.Has("cover") {
+		return nil, errors.New("cover= takes one port, since a hello could be replayed to another")
+	}
 	var all span
 	for offset := range l.ports.Last - l.ports.First + 1 {
 		one := *l

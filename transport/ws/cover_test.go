@@ -20,6 +20,7 @@ import (
 	"github.com/wgmux/wgmux/internal/testkit/testcert"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport"
+	"github.com/wgmux/wgmux/transport/httpstream"
 	"github.com/wgmux/wgmux/transport/ws"
 )
 
@@ -41,6 +42,8 @@ func TestStrangersSeeTheCover(t *testing.T) {
 	for _, o.Hello = range []string{"chrome", "firefox", "safari"} {
 		echotest.Dial(t, testenv.Must(ws.Candidate(address, o))).Check(32, 1400)
 	}
+	requests := httpstream.Options{ServerName: o.ServerName, Pin: o.Pin, Token: o.Token}
+	echotest.Dial(t, testenv.Must(httpstream.Candidate(address, requests))).Check(32, 1400)
 	response := testenv.Must(site.Client().Get("https://" + address)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	if page := testenv.Must(io.ReadAll(response.Body)); string(page) != "recipes" {

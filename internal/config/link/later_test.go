@@ -50,17 +50,17 @@ func TestTheFirstReleaseSeesNoMoreURLsThanItTakes(t *testing.T) {
 
 func TestAHelloTravelsWhereTheFirstReleaseSkipsIt(t *testing.T) {
 	capture := "hello=captured:" + strings.Repeat("a", 500)
-	via := []string{"wss://a.test/p?hello=firefox#one", "wss://a.test/p?sni=b.test&" + capture, "veil://a.test:1", "wss://c.test?" + capture + "#two"}
+	via := []string{"wss://a.test/p?hello=firefox#one", "wss://a.test/p?sni=b.test&" + capture, "veil://a.test:1", "wss://c.test:4-9?" + capture + "#two"}
 	text, err := Link{Via: via}.Encode()
 	if err != nil || len(text) > 1100 {
 		t.Fatalf("the link has %d characters, %v", len(text), err)
 	}
-	bare := []string{"wss://a.test/p#one", "wss://a.test/p?sni=b.test", "veil://a.test:1", "wss://c.test#two"}
+	bare := []string{"wss://a.test/p#one", "wss://a.test/p?sni=b.test", "veil://a.test:1", "wss://c.test:4#two"}
 	if got := firstReleaseVia(t, text); !slices.Equal(got, bare) {
 		t.Errorf("it sees %q", got)
 	}
 	if edition.Small {
-		via = bare
+		via = slices.Replace(bare, 3, 4, "wss://c.test:4-9#two")
 	}
 	if got, err := Parse(text); err != nil || !slices.Equal(got.Via, via) {
 		t.Errorf("got %q, %v", got.Via, err)
