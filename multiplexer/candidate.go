@@ -44,6 +44,12 @@ type candidate struct {
 	quality  probe.Quality // as last measured
 	mtu      int           // likewise, for the WireGuard interface; zero if unknown
 
+	soundingsLeft  int  // that its last death gives cause for
+	soundingDepth  int  // for those
+	passedSounding bool // its last one found no cap
+	soundings      int  // lately
+	soundAt        time.Time
+
 	bondTries int // since it was last in the bond
 	bondAt    time.Time
 }

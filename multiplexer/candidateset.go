@@ -80,6 +80,7 @@ func (s *candidateSet) forgetWaits() {
 		c.lookedUp = time.Time{}
 		c.bondAt = time.Time{}
 		c.bondTries = 0
+		c.soundAt = time.Time{}
 		c.muteSince = time.Time{}
 	}
 }

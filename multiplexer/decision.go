@@ -52,6 +52,12 @@ const (
 	endReview
 	sampleBlindly
 
+	renewBeforeCap
+	tryToRescue
+	startSounding
+	sendSounding
+	judgeSounding
+
 	sendSizeProbe
 	loseSizeProbe
 

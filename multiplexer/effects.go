@@ -59,6 +59,9 @@ func (s *selector) takeEffects() effects {
 			todo.dial = append(todo.dial, p)
 		}
 	}
+	if p := s.sounding.path; p != nil && p.cancel == nil {
+		todo.dial = append(todo.dial, p)
+	}
 	for _, c := range s.candidates.all {
 		if c.lookup == wanted {
 			c.lookup = started

@@ -405,6 +405,7 @@ func randomFaults(w *world, random *rand.Rand) {
 	working := func() transporttest.Fate {
 		return []transporttest.Fate{healthy, delayed(300 * ms), lossy(random.Uint64())}[random.IntN(3)]
 	}
+	w.legs = chainLegs
 	w.start()
 	stop := w.stream(w.client, ping)
 	for range 25 {
@@ -442,5 +443,9 @@ func randomFaults(w *world, random *rand.Rand) {
 	}
 	commits := w.status().Commits
 	w.expectSilenceUnder(200*ms, pong, 10*second)
-	w.expect(w.candidates[survivor].Name, commits)
+	if w.isChained() { // a capped candidate may serve as well
+		w.expect(w.status().Selected, commits)
+	} else {
+		w.expect(w.candidates[survivor].Name, commits)
+	}
 }

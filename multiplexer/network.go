@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/session/when"
 )
 
@@ -34,6 +35,9 @@ type network struct {
 	smallSegments bool      // TCP has stalled, as it does on such a path
 	learnt        time.Time // when those four started afresh
 	findings      map[string]finding
+
+	smallCaps            smallCaps
+	udpDeaths, tcpDeaths deathLog
 
 	reviewed  complaint // the worst that was looked into, until reviewAt
 	reviewEnd time.Time
@@ -67,6 +71,13 @@ func (n *networks) noteSource(source netip.Addr) {
 	}
 	others := slices.DeleteFunc(n.known, func(k *network) bool { return k == next })
 	n.known = slices.Insert(others[:min(len(others), maxNetworks-1)], 0, next)
+}
+
+func (n *network) deathsOf(p *path) *deathLog {
+	if p.endpoint.Protocol == firewall.TCP {
+		return &n.tcpDeaths
+	}
+	return &n.udpDeaths
 }
 
 // expire forgets what may no longer hold.

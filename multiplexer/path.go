@@ -7,6 +7,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/session/bond"
+	"github.com/wgmux/wgmux/internal/session/chain"
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/internal/session/probe"
 	"github.com/wgmux/wgmux/internal/session/split"
@@ -31,6 +32,7 @@ type path struct {
 	control   bool // whether it carries control messages
 	maxPacket int  // the largest that fits Options.PathMTU
 	dialMTU   int
+	cap       chain.Cap // zero unless it is a chain
 
 	// The Multiplexer's part.
 	link    transport.ObfuscatedTransport // nil until the dial ends
@@ -63,7 +65,14 @@ type path struct {
 	noticed   uint64 // the number of the newest notice
 	downlink  bool   // the relay sends the session's data here
 	measures  bool   // the relay has that capability
+	chains    bool   // likewise
 	confirmed bool   // the resolver has heard that it leads to the server
+
+	odometer  odometer
+	nearsCap  bool      // so its renewal has begun
+	sockets   int       // that it has opened
+	suspected time.Time // when it last became suspect
+	isPrompt  bool      // a race's first try of its endpoint, whose first join was not lost
 
 	size               probe.SizeSearch
 	largeVanished      time.Time
@@ -126,6 +135,26 @@ func (p *path) keepForGood() {
 
 // isYoung reports whether p has carried the tunnel too briefly to be relied on.
 func (p *path) isYoung(now time.Time) bool { return when.Within(p.committed, stableAfter, now) }
+
+func (p *path) isChain() bool { return p.cap != chain.Cap{} }
+
+// soundingDepth returns how deep a sounding must go to find a cap that would explain
+// p's end, or zero if it cannot. Light traffic explains few bytes too, and a deep
+// sounding is costly, so those need a second death.
+func (p *path) soundingDepth() int {
+	w := p.odometer.wear
+	again := p.candidate.earlyFailures > 0
+	fewBytes := w[inBytesReceived] < leastCap[inBytesReceived]/2
+	switch {
+	case w[inPackets] == 0:
+		return 0
+	case again && p.candidate.passedSounding && w[inPackets] < 2*deepDepth:
+		return deepDepth
+	case w[inPackets] < 2*usualDepth || (fewBytes && (again || p.endpoint.Protocol == firewall.TCP)):
+		return usualDepth
+	}
+	return 0
+}
 
 func (p *path) isMember() bool { return p.member.Load() != nil }
 

@@ -52,9 +52,9 @@ func (s *pathSet) surplusTry(c *candidate, to firewall.Endpoint, v view) *path {
 }
 
 // reusableTry returns a recent try, or nil if it is time for a new source port.
-func (s *pathSet) reusableTry(c *candidate, to firewall.Endpoint, v view) *path {
+func (s *pathSet) reusableTry(c *candidate, to firewall.Endpoint, chained bool, v view) *path {
 	for _, p := range slices.Backward(s.all) {
-		usable := v.isTry(p) && !p.stale
+		usable := v.isTry(p) && !p.stale && p.isChain() == chained
 		if !p.leadsTo(c, to) || !usable {
 			continue
 		}

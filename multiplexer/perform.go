@@ -13,6 +13,7 @@ func (s *selector) perform(d decision) {
 		s.setState(stalled)
 	case becomeSuspect:
 		s.setState(suspect)
+		s.suspectCap(s.current)
 
 	case useMember:
 		s.commit(d.path, "it is the best of the bond")
@@ -66,6 +67,17 @@ func (s *selector) perform(d decision) {
 		s.endReview()
 	case sampleBlindly:
 		s.sampleBlindly()
+
+	case renewBeforeCap:
+		s.renewBeforeCap()
+	case tryToRescue:
+		s.tryToRescue(d.candidate)
+	case startSounding:
+		s.startSounding(d.candidate)
+	case sendSounding:
+		s.sendSounding()
+	case judgeSounding:
+		s.judgeSounding()
 
 	case sendSizeProbe:
 		s.sendSizeProbe(d.path)

@@ -27,12 +27,13 @@ const (
 // A race gives each endpoint of each candidate a turn, in rounds, until a path
 // answers. On its turn a path is opened, and sent what makes a server answer.
 type race struct {
-	dice    dice
-	stagger time.Duration
-	began   time.Time
-	isFirst bool // no path was ever chosen
-	order   []*candidate
-	round   int
+	dice     dice
+	stagger  time.Duration
+	began    time.Time
+	isFirst  bool // no path was ever chosen
+	order    []*candidate
+	favoured *candidate // for its chain, where other flows are cut; it goes first
+	round    int
 
 	queue    []turn
 	lastTurn time.Time
@@ -82,7 +83,7 @@ func (r *race) startDelay(c *candidate, v view, failing *path, networkChanged ti
 	if r.isFirst && c.Priority > v.candidates[0].Priority {
 		return max(r.began.Add(headStart).Sub(r.lastTurn), 0)
 	}
-	if r.round > 0 || when.Within(networkChanged, time.Second, v.now) {
+	if r.round > 0 || c == r.favoured || when.Within(networkChanged, time.Second, v.now) {
 		return 0 // the others have had their chance, or it was not the path's fault
 	}
 	failures := c.earlyFailures

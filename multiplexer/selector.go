@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/bond"
@@ -38,6 +39,7 @@ type selector struct {
 	handshake  handshake
 	health     health
 	upgrade    upgrade
+	sounding   sounding
 	bonding    bonding
 	networks   networks
 	allowance  allowance
@@ -56,7 +58,7 @@ func newSelector(o Options, deliver func([][]byte)) selector {
 		dice:      random,
 		stagger:   o.Stagger,
 		pathMTU:   o.PathMTU,
-		session:   session{box: control.ClientBox(o.Secret), clientKey: o.ClientKey, mode: modesOnWire[o.Mode]},
+		session:   session{box: control.ClientBox(o.Secret), clientKey: o.ClientKey, mode: modesOnWire[o.Mode], lastSeq: new(atomic.Uint64)},
 		handshake: handshake{clientMAC: wire.NewMAC1(o.ClientKey)},
 		upgrade:   upgrade{dice: random, metered: o.Metered},
 	}
@@ -90,6 +92,9 @@ func (s *selector) nextDecision() decision {
 		s.bonding.nextSwitch(v),
 		s.nextTransition(),
 		s.nextInRace(),
+		s.nextInSounding(),
+		s.nextRenewal(),
+		s.nextRescue(),
 		s.upgrade.next(v, s.health.lastActive()),
 		s.bonding.next(v, s.health.isBusy(s.now)),
 		s.nextChunk(),
@@ -108,6 +113,9 @@ func (s *selector) networkChanged() {
 	s.health.networkChanged = s.now
 	s.paths.markStale(s.now)
 	s.candidates.forgetWaits()
+	if p := s.sounding.path; p != nil && !when.Within(p.created, time.Second, s.now) {
+		s.stopSounding()
+	}
 	for _, p := range slices.Clone(s.paths.all) {
 		if p.control && !s.view().isTry(p) {
 			s.sendJoin(p, anySize)

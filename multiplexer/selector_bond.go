@@ -34,7 +34,7 @@ func (s *selector) removeMember(p *path) {
 
 // membersChanged has the path in use repeat its join until the relay knows.
 func (s *selector) membersChanged() {
-	s.bonding.changedAt = s.session.lastSeq
+	s.bonding.changedAt = s.session.lastSeq.Load()
 	if s.current != nil {
 		s.current.downlink = false
 	}

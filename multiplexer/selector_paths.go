@@ -49,6 +49,7 @@ func (s *selector) announce(p *path, reason string) {
 
 // failOver commits to p, and holds that against the path that it replaces.
 func (s *selector) failOver(p *path) {
+	s.noteDeath(p)
 	reason := "it answered first"
 	if s.current != nil {
 		reason = s.current.candidate.Name + " stopped answering"
@@ -75,17 +76,22 @@ func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
 	if old := s.paths.surplusTry(c, to, s.view()); old != nil {
 		s.drop(old)
 	}
+	p := s.makePath(c, to)
+	s.paths.add(p)
+	return p
+}
+
+func (s *selector) makePath(c *candidate, to firewall.Endpoint) *path {
 	p := newPath(s.session.newPathID(), c, c.nextEndpoint(to, s.dice), s.pathMTU, s.now)
 	p.dialMTU = s.dialMTU(c)
 	p.control = s.session.reaches(c.Candidate)
-	s.paths.add(p)
 	s.effects.pending = true
 	return p
 }
 
 // opened takes the news that p's dial has succeeded.
 func (s *selector) opened(p *path) {
-	if !p.dropped {
+	if !p.dropped && p != s.sounding.path {
 		p.noteOpened(s.now)
 		s.startSizing(p)
 		s.sendOpening(p)
@@ -97,9 +103,14 @@ func (s *selector) failed(p *path, err error) {
 	if p.dropped {
 		return
 	}
+	if p == s.sounding.path {
+		s.drop(p)
+		return
+	}
 	p.candidate.err = err
 	if p == s.current {
 		s.log.Warn("path broke", "candidate", p.candidate.Name, "error", err)
+		s.suspectCap(p)
 		s.candidates.recordFailure(p, s.now)
 		s.candidates.broken = p
 	} else {
@@ -138,6 +149,7 @@ func (s *selector) dropAll(matches func(*path) bool) {
 func (s *selector) shutDown() {
 	s.current = nil
 	s.stopTrial()
+	s.stopSounding()
 	s.setState(idle)
 	s.dropAll(func(*path) bool { return true })
 }
@@ -145,6 +157,9 @@ func (s *selector) shutDown() {
 // allowed returns what the firewall must let through.
 func (s *selector) allowed() []firewall.Endpoint {
 	set := s.paths.endpoints()
+	if p := s.sounding.path; p != nil {
+		set = append(set, p.endpoint)
+	}
 	if s.race != nil {
 		set = append(set, s.candidates.endpoints()...)
 	}

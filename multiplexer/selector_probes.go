@@ -62,6 +62,11 @@ func (s *selector) sendJoin(p *path, size int) {
 	if size == anySize {
 		size = control.MinJoin - 15 + len(join.Handshake) + s.dice.IntN(128)
 	}
+	s.sendNoted(p, join, size)
+}
+
+// sendNoted sends a join, and notes it in p's log.
+func (s *selector) sendNoted(p *path, join control.Message, size int) {
 	packet := s.session.box.Seal(join, size)
 	sent := p.sent.Count()
 	sent.Packets++
@@ -98,6 +103,8 @@ func (s *selector) takeControl(p *path, packet []byte) (response []byte) {
 
 func (s *selector) takeAck(p *path, ack control.Message) {
 	join, known := p.probes.NoteAck(ack.Acked, s.now)
+	p.isPrompt = p.isPrompt && (p.probes.Acks() > 1 || join.Sent.Packets == 1)
+	s.noteWear(p)
 	p.candidate.err = nil
 	s.effects.confirm(p)
 	s.takeCapabilities(p, ack)
@@ -126,6 +133,7 @@ func (s *selector) takeAck(p *path, ack control.Message) {
 }
 
 func (s *selector) takeCapabilities(p *path, ack control.Message) {
+	p.chains = ack.Chains()
 	p.measures = ack.Measures()
 	if p.measures {
 		p.splitAbove.Store(int32(p.size.Limit()))

@@ -53,6 +53,9 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 		return
 	}
 	p.candidate.quality = q
+	if p.isChain() {
+		s.checkChain(p, q)
+	}
 	here := s.networks.present()
 	here.expire(s.now)
 	here.noteQuality(q.Up.Rate, q.Down.Rate, p.meter.Lowest())

@@ -2,6 +2,7 @@ package multiplexer
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,10 @@ func (s *selector) nextInRace() decision {
 func (s *selector) startRace() {
 	s.race = &race{
 		dice: s.dice, stagger: s.stagger, began: s.now, isFirst: s.commits == 0,
-		order: s.raceOrder(),
+		order: s.raceOrder(), favoured: s.favourite(),
+	}
+	if i := slices.Index(s.race.order, s.race.favoured); i > 0 {
+		s.race.order = slices.Insert(slices.Delete(s.race.order, i, i+1), 0, s.race.favoured)
 	}
 	s.effects.pending = true
 	s.startRound()
@@ -77,9 +81,14 @@ func (s *selector) resetBackoff() {
 
 func (s *selector) takeTurn() {
 	t := s.race.takeTurn(s.now)
-	p := s.paths.reusableTry(t.candidate, t.endpoint, s.view())
+	chained := s.wantsChain(t)
+	p := s.paths.reusableTry(t.candidate, t.endpoint, chained, s.view())
 	if p == nil {
 		p = s.newPath(t.candidate, t.endpoint)
+		p.isPrompt = s.race.round == 0
+		if chained {
+			s.chainIfCapped(p)
+		}
 	}
 	p.awaitsData = true
 	p.draining = false

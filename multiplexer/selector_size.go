@@ -40,6 +40,7 @@ func (s *selector) noteStalls() {
 // socketOpened takes the local address of p's socket, and the MTU of its route or zero.
 func (s *selector) socketOpened(p *path, source netip.Addr, routeMTU int) {
 	p.socketOpened = s.now
+	p.sockets++
 	p.routeMTU = routeMTU
 	if p.candidate.Device == "" && !source.IsLoopback() {
 		s.networks.noteSource(source)

@@ -94,6 +94,10 @@ func (s *selector) countOversize(p *path, packets [][]byte) {
 // same slice. It also reports whether that held a sign of life.
 func (s *selector) inbound(p *path, packets [][]byte) (kept [][]byte, alive bool) {
 	kept = packets[:0]
+	if p == s.sounding.path {
+		s.takeSounding(packets)
+		return kept, false
+	}
 	for _, packet := range packets {
 		if p.dropped {
 			break
@@ -145,6 +149,7 @@ func (s *selector) noteHeard(p *path, data []byte) {
 		s.failOver(p)
 	}
 	p.inIndex.Store(wire.Receiver(data))
+	s.noteWear(p)
 	s.health.noteHeard(data, s.now)
 	if s.state != suspect || (!p.control && !s.health.isDistrusted(s.now)) {
 		s.health.noteAnswered()

@@ -1,6 +1,7 @@
 package multiplexer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -49,7 +50,15 @@ func (s *selector) startTrial(c *candidate, why purpose, load probe.Load) {
 		s.refresh(c)
 		return
 	}
-	s.upgrade.trial = &trial{purpose: why, path: s.newPath(c, c.endpointFor(c.setbacks)), load: load}
+	p := s.newPath(c, c.endpointFor(c.setbacks))
+	isAhead := slices.Index(s.candidates.all, c) <= slices.Index(s.candidates.all, s.current.candidate)
+	if s.current.isChain() && isAhead {
+		s.chainIfCapped(p)
+	}
+	if s.current.isChain() || s.caps().has(c, s.now) {
+		load.LargeJoins = !load.IsHeavy()
+	}
+	s.upgrade.trial = &trial{purpose: why, path: p, load: load}
 	s.spendOnTrial(dialCost)
 }
 
@@ -130,6 +139,12 @@ func (s *selector) passTrial(reason string, oldQuality probe.Quality) {
 	old := s.current
 	here := s.networks.present()
 	delete(here.findings, t.path.candidate.Name)
+	if !t.path.isChain() {
+		s.caps().forget(t.path.candidate)
+	}
+	if old.isChain() && !t.path.isChain() {
+		reason = "its flows are not cut short"
+	}
 	if t.purpose == toEscape {
 		why := s.upgrade.complaint
 		why.loss = max(why.loss, oldQuality.Up.Loss(), oldQuality.Down.Loss())
@@ -155,10 +170,14 @@ func (s *selector) failTrial() {
 	c := t.path.candidate
 	answered := t.path.probes.Acks() > 0
 	c.noteAnswer(answered, s.now)
+	if t.purpose == toReturn && s.current != nil && s.current.isChain() {
+		s.suspectCap(t.path) // a preferred candidate may serve in a chain
+	}
 	switch {
 	case t.purpose == toExplain && !answered:
 		c.forgive()
 		c.silent = true
+		s.networks.present().deathsOf(t.path).retract(c)
 		s.upgrade.schedule(c, s.now)
 	case t.purpose == toReturn:
 		s.failReturn(c, t.stages > 0)

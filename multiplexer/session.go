@@ -1,6 +1,8 @@
 package multiplexer
 
 import (
+	"sync/atomic"
+
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -14,7 +16,7 @@ type session struct {
 	mode      control.Mode
 
 	anchor   control.Anchor // as the relay last told it
-	lastSeq  uint64
+	lastSeq  *atomic.Uint64 // chains number their messages too
 	lastPath uint32
 }
 
@@ -27,15 +29,14 @@ func (s *session) newPathID() uint32 {
 }
 
 func (s *session) newMessage(kind control.Kind, path uint32) control.Message {
-	s.lastSeq++
-	return control.Message{Kind: kind, Session: s.id, Path: path, Seq: s.lastSeq}
+	return control.Message{Kind: kind, Session: s.id, Path: path, Seq: s.lastSeq.Add(1)}
 }
 
 func (s *session) newJoin(path uint32) control.Message {
 	join := s.newMessage(control.Join, path)
 	join.ClientKey = s.clientKey
 	join.Mode = s.mode
-	join.Capabilities = control.Measuring | control.Noticing
+	join.Capabilities = control.Measuring | control.Noticing | control.Chaining
 	join.Anchor = s.anchor
 	return join
 }

@@ -73,11 +73,13 @@ func (s *selector) nextTransition() decision {
 
 // trustAgain ends the suspicion of the path in use.
 func (s *selector) trustAgain() {
-	switch {
-	case s.state != suspect:
-	case s.isStalled():
+	if s.state != suspect {
+		return
+	}
+	s.callOffSounding(s.current.candidate)
+	if s.isStalled() {
 		s.setState(stalled)
-	default:
+	} else {
 		s.setState(connected)
 	}
 }

@@ -22,8 +22,9 @@ type turns struct {
 }
 
 type nameTurns struct {
-	taken chan struct{}         // holds one value during a turn
-	began [burstTurns]time.Time // oldest first; belongs to whoever has the turn
+	taken  chan struct{}         // holds one value during a turn
+	pacing chan struct{}         // and while one waits for the pace, which holds up no leg of a chain
+	began  [burstTurns]time.Time // oldest first; belongs to whoever is pacing
 }
 
 func (t *turns) of(name string) *nameTurns {
@@ -33,7 +34,7 @@ func (t *turns) of(name string) *nameTurns {
 		t.names = map[string]*nameTurns{}
 	}
 	if t.names[name] == nil {
-		t.names[name] = &nameTurns{taken: make(chan struct{}, 1)}
+		t.names[name] = &nameTurns{taken: make(chan struct{}, 1), pacing: make(chan struct{}, 1)}
 	}
 	return t.names[name]
 }
@@ -41,24 +42,38 @@ func (t *turns) of(name string) *nameTurns {
 // take waits for a turn. Only if isPaced does it count towards a burst.
 func (t *turns) take(ctx context.Context, name string, isPaced bool) (done func(), err error) {
 	n := t.of(name)
-	select {
-	case n.taken <- struct{}{}:
-	case <-ctx.Done():
-		return nil, fmt.Errorf("waiting for another TLS handshake: %w", ctx.Err())
-	}
-	done = sync.OnceFunc(func() { <-n.taken })
-	if !isPaced {
-		return done, nil
-	}
-	if wait := time.Until(n.began[0].Add(burstWindow)); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			done()
-			return nil, fmt.Errorf("waiting for another TLS handshake: %w", ctx.Err())
+	if isPaced {
+		if err := enter(ctx, n.pacing); err != nil {
+			return nil, err
+		}
+		defer func() { <-n.pacing }()
+		if wait := time.Until(n.began[0].Add(burstWindow)); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+				return nil, errNoTurn(ctx)
+			}
 		}
 	}
-	copy(n.began[:], n.began[1:])
-	n.began[burstTurns-1] = time.Now()
-	return done, nil
+	if err := enter(ctx, n.taken); err != nil {
+		return nil, err
+	}
+	if isPaced {
+		copy(n.began[:], n.began[1:])
+		n.began[burstTurns-1] = time.Now()
+	}
+	return sync.OnceFunc(func() { <-n.taken }), nil
+}
+
+func enter(ctx context.Context, gate chan<- struct{}) error {
+	select {
+	case gate <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return errNoTurn(ctx)
+	}
+}
+
+func errNoTurn(ctx context.Context) error {
+	return fmt.Errorf("waiting for another TLS handshake: %w", ctx.Err())
 }

@@ -42,7 +42,7 @@ const (
 	// toExplain asks whether a candidate that has just died young answers at all.
 	// If not, the network is out, and its flows are not to blame.
 	toExplain
-	// toRenew asks only whether a new flow of the candidate in use answers.
+	// toRenew asks only whether a new flow of the candidate in use, or a chain, answers.
 	toRenew
 )
 
@@ -65,6 +65,8 @@ func (u *upgrade) schedule(c *candidate, now time.Time) {
 
 // isTrying reports whether p is on trial.
 func (u *upgrade) isTrying(p *path) bool { return u.trial != nil && u.trial.path == p }
+
+func (u *upgrade) isRenewing() bool { return u.trial != nil && u.trial.purpose == toRenew }
 
 // dropFromQueue spares the candidate of the path in use, which may be nil, a trial.
 func (u *upgrade) dropFromQueue(current *path) {
@@ -91,9 +93,9 @@ func (u *upgrade) next(v view, lastActive time.Time) decision {
 	}
 	for _, c := range v.candidates {
 		switch {
-		case c == v.current.candidate:
+		case c == v.current.candidate && !v.current.isChain(): // any single flow is better than a chain
 			return decision{}
-		case c.NoControl:
+		case c == v.current.candidate || c.NoControl:
 		case when.Within(c.failedYoung, time.Second, v.now):
 			return decision{action: tryToExplain, candidate: c, at: when.AtOnce()}
 		case when.Come(c.returnAt, v.now):

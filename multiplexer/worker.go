@@ -138,6 +138,9 @@ func (m *Multiplexer) startDial(p *path) {
 			m.fail(p, err)
 			return
 		}
+		if p.isChain() {
+			link = m.newChain(p, link, spec, d)
+		}
 		m.open(p, link)
 		m.read(p)
 	})
@@ -155,9 +158,13 @@ func (m *Multiplexer) dialer(spec transport.Candidate, to netip.AddrPort, pathMT
 	d.Logger = m.selector.log.With("candidate", spec.Name)
 	d.Turn = func(ctx context.Context, serverName string) (func(), error) {
 		isSent := net.ParseIP(serverName) == nil // a hello carries no address
-		return m.turns.take(ctx, spec.Protocol.String()+" "+serverName, isSent)
+		return m.turns.take(ctx, turnName(spec, serverName), isSent)
 	}
 	return d
+}
+
+func turnName(spec transport.Candidate, serverName string) string {
+	return spec.Protocol.String() + " " + serverName
 }
 
 func (m *Multiplexer) open(p *path, link transport.ObfuscatedTransport) {

@@ -54,6 +54,7 @@ type world struct {
 	options        multiplexer.Options
 	mux            atomic.Pointer[multiplexer.Multiplexer]
 	relay          *relay.Relay
+	legs           int // that chains may have open
 
 	mu       sync.Mutex
 	allowed  []firewall.Endpoint
@@ -254,7 +255,7 @@ func (w *world) watch(c transport.Candidate) transport.Candidate {
 		if w.open[p] = true; !slices.Contains(w.allowed, d.Endpoint) {
 			w.t.Errorf("%v was dialled while only %v was allowed", d.Endpoint, w.allowed)
 		}
-		if limit := 5*len(w.ports) + 1; len(w.open) > limit {
+		if limit := 5*len(w.ports) + 2 + w.legs; len(w.open) > limit {
 			w.t.Errorf("%d paths are open, want at most %d", len(w.open), limit)
 		}
 		return p, nil

@@ -40,6 +40,9 @@ func (r *Relay) expire(c *client) {
 		} else {
 			f.idle++
 		}
+		if ch, ok := f.Flow.(*chained); ok {
+			ch.Sweep()
+		}
 		if f.idle >= briefSweeps && c.downlink.Load() != f {
 			r.closeFlow(f)
 		}

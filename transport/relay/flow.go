@@ -19,6 +19,7 @@ type flow struct {
 	client atomic.Pointer[client]    // nil until a packet earns one, and once closed
 	secret atomic.Pointer[secret]    // its session's, once it has one
 	member atomic.Pointer[bond.Path] // nil unless it is in a bond
+	leg    atomic.Pointer[leg]       // nil unless it is part of a chain, and then it has no client
 	index  indexCache
 	gauge  gauge
 	active atomic.Bool // since the last sweep
@@ -44,7 +45,7 @@ func (c *indexCache) covers(packets [][]byte) bool {
 func (r *Relay) accept(l transport.Listener, f transport.Flow, first [][]byte) transport.Receiver {
 	accepted := &flow{Flow: f, relay: r, listener: l}
 	accepted.Deliver(first)
-	if accepted.client.Load() == nil {
+	if accepted.client.Load() == nil && accepted.leg.Load() == nil {
 		return nil
 	}
 	return accepted
@@ -62,6 +63,10 @@ func (f *flow) Deliver(packets [][]byte) {
 		}
 	}
 	for i := range packets {
+		if l := f.leg.Load(); l != nil {
+			l.deliver(packets[i:])
+			return
+		}
 		if one := packets[i : i+1]; !f.forward(one) {
 			f.gauge.in.Add(one)
 			f.inspect(one[0])
@@ -135,6 +140,8 @@ func (f *flow) inspect(p []byte) {
 		r.join(f, message, sealedBy, len(p))
 	case message.Kind == control.Fetch:
 		r.fetch(f, message)
+	case message.Kind == control.Leg:
+		r.addLeg(f, message, sealedBy, len(p))
 	}
 }
 
@@ -185,6 +192,9 @@ func (r *Relay) uplink(f *flow, kind wire.Kind, p []byte) {
 
 // Closed takes the listener's word that the flow has ended.
 func (f *flow) Closed() {
+	if l := f.leg.Load(); l != nil {
+		l.chain.Remove(l.ServerLeg)
+	}
 	f.relay.mu.Lock()
 	defer f.relay.mu.Unlock()
 	f.relay.closeFlow(f)

@@ -52,6 +52,7 @@ type path struct {
 	size      int      // of that join: an ack is no larger
 	measures  bool     // that join asked for a tally
 	notices   bool     // it asked to hear of a new catalogue
+	chains    bool     // it asked whether chains are served
 	brought   wrapping // how the unanswered initiation came by, if it did
 }
 
@@ -93,6 +94,7 @@ func (r *Relay) join(f *flow, m control.Message, sealedBy *secret, size int) {
 	f.path.seq = m.Seq
 	f.path.size = size
 	f.path.measures = m.Measures()
+	f.path.chains = m.Chains()
 	f.path.notices = m.Capabilities&control.Noticing != 0
 	f.gauge.maxPacket.Store(int32(m.MaxPacket))
 	if m.Challenge == f.path.challenge {
@@ -259,6 +261,9 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	}
 	if f.path.measures {
 		r.addMeasures(&ack, c, f)
+	}
+	if f.path.chains {
+		ack.Capabilities |= control.Chaining
 	}
 	f.send(s.seal(ack, size))
 }

@@ -108,12 +108,12 @@ func TestVectorsInTheSpecification(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	full := join
 	full.Handshake = transporttest.Initiation(1, transport.Key{})
-	for _, m := range []Message{join, ack, full, fetch, chunk, bonded, report, measuringJoin, measuringAck, pull, filler} {
+	for _, m := range []Message{join, ack, full, fetch, chunk, bonded, report, measuringJoin, measuringAck, pull, filler, leg, legAck, grant} {
 		f.Add(m.marshal())
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
 		m, ok := unmarshal(b)
-		if !ok || m.Kind < Join || m.Kind > Filler {
+		if !ok || m.Kind < Join || m.Kind > Grant {
 			return
 		}
 		if again, ok := unmarshal(m.marshal()); !ok || !reflect.DeepEqual(again, m) {

@@ -33,6 +33,12 @@ const (
 	Filler Kind = 7
 	// Notice tells a client that the catalogue has changed. It answers with a Join.
 	Notice Kind = 8
+	// Leg asks the relay to take the flow that brings it into a path's chain.
+	Leg Kind = 9
+	// LegAck answers a Leg, on the same flow.
+	LegAck Kind = 10
+	// Grant lets the relay send so much on a leg.
+	Grant Kind = 11
 )
 
 const (
@@ -74,8 +80,11 @@ type Message struct {
 
 	Progress Progress // Report only
 
-	Acked    uint64 // Ack only: the Join's Seq
-	Downlink bool   // Ack only: this path carries the session's downlink, or a share of it
+	Turn      uint32    // Grant only: its place among the chain's
+	Allowance Allowance // Grant only
+
+	Acked    uint64 // Ack and LegAck: the Seq of what they answer
+	Downlink bool   // Ack: this path carries the session's downlink, or a share of it. Leg: it is to
 	Tally    Tally  // Ack only, with Measuring
 
 	// Digest is the SHA-256 of what a Fetch or Chunk is about. In an Ack it is
@@ -115,6 +124,9 @@ func (m *Message) payload() (b []byte) {
 		b = append(b, m.Challenge[:]...)
 		b = append(b, m.Fillers)
 		return be.AppendUint16(b, m.FillerSize)
+	}
+	if m.Kind == Leg || m.Kind == LegAck || m.Kind == Grant {
+		return m.legPayload()
 	}
 	if m.Kind == Filler || m.Kind == Notice {
 		return nil
@@ -173,6 +185,8 @@ func unmarshal(s cryptobyte.String) (m Message, ok bool) {
 		ok = p.CopyBytes(m.Challenge[:]) && m.Progress.read(&p)
 	case Pull:
 		ok = p.CopyBytes(m.Challenge[:]) && p.ReadUint8(&m.Fillers) && p.ReadUint16(&m.FillerSize)
+	case Leg, LegAck, Grant:
+		ok = m.readLeg(&p)
 	default:
 		ok = true
 	}
