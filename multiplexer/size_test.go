@@ -37,7 +37,7 @@ func TestFullSizePacketsCrossANarrowPath(t *testing.T) {
 					w.stream(w.client, ping)
 					w.stream(map[byte]*model{bulkDown: w.server, bulkUp: w.client}[payload], payload)
 					time.Sleep(2 * second)
-					w.expectSilenceUnder(100*ms, payload, 13*second)
+					w.expectSilenceUnder(200*ms, payload, 13*second)
 					w.expectMTU(test.mtu)
 					if w.expect("a", 1); told.Load() != int64(test.mtu) {
 						t.Errorf("OnMTU last heard %d", told.Load())

@@ -150,7 +150,7 @@ func (w *world) stream(from *model, payload byte) (stop func()) {
 	ctx, stop := context.WithCancel(w.t.Context())
 	go func() {
 		for {
-			w.usher.wait("stream " + from.own.String())
+			w.usher.wait(fmt.Sprint("stream ", from.own, payload))
 			from.send(payload)
 			if !sleep(ctx, 20*ms) {
 				return
