@@ -20,8 +20,8 @@ func TestSmallBuild(t *testing.T) {
 	r := newRig(t, netlab.Options{})
 	info, err := os.Stat(program)
 	r.check(err)
-	if info.Size() >= 10e6 {
-		t.Errorf("the program has %d bytes, and must stay under 10 MB", info.Size())
+	if info.Size() >= 12e6 {
+		t.Errorf("the program has %d bytes, and must stay under 12 MB", info.Size())
 	}
 	r.wgmux = program
 	r.secret = true

@@ -11,6 +11,8 @@ import (
 // address of each family, and few enough for a link's length.
 const fallbackHosts = 2
 
+const dnsPort = 53
+
 // A fallback is a listener on a port that strict networks leave open. None
 // speaks that port's protocol to strangers, so none resolves or amplifies.
 type fallback struct {
@@ -20,7 +22,7 @@ type fallback struct {
 }
 
 var wantedFallbacks = []fallback{
-	{name: "veil-53", scheme: "veil", network: "udp", port: 53},
+	{name: "veil-53", scheme: "veil", network: "udp", port: dnsPort},
 	{name: "veil-123", scheme: "veil", network: "udp", port: 123},
 	{name: "http", scheme: "http", network: "tcp", port: 80},
 }
@@ -28,11 +30,8 @@ var wantedFallbacks = []fallback{
 // pickFallbacks returns those whose port is free. Where a local resolver has
 // one on loopback, it is often still free on the public address.
 func pickFallbacks(o Options, canBind func(network, address string) bool) (picked []fallback) {
-	binds := []string{""}
-	if net.ParseIP(o.Hosts[0]) != nil {
-		binds = append(binds, o.Hosts[0])
-	}
 	for _, f := range wantedFallbacks {
+		binds := f.binds(o.Hosts[0])
 		wireGuards := f.network == "udp" && (f.port == int(o.WireGuardPort) || f.port == int(o.Forward.Port()))
 		i := slices.IndexFunc(binds, func(host string) bool { return canBind(f.network, f.at(host)) })
 		uncovered := f.scheme == "http" && o.Cover != ""
@@ -42,6 +41,17 @@ func pickFallbacks(o Options, canBind func(network, address string) bool) (picke
 		}
 	}
 	return picked
+}
+
+// binds returns where f may listen, the best first.
+func (f fallback) binds(host string) []string {
+	switch {
+	case net.ParseIP(host) == nil:
+		return []string{""}
+	case f.port == dnsPort: // so that a resolver for the tunnel's clients can still start
+		return []string{host, ""}
+	}
+	return []string{"", host}
 }
 
 // canBind gives no benefit of the doubt, since a relay does not start without all its ports.

@@ -14,8 +14,12 @@ func TestFallbacksTakeOnlyFreePorts(t *testing.T) {
 		listen, via string
 	}{
 		"all free": {
-			Options{Hosts: hosts[:1]}, nil, "veil://:53 veil://:123 http://:80/p",
+			Options{Hosts: hosts[:1]}, nil, "veil://192.0.2.1:53 veil://:123 http://:80/p",
 			"veil://192.0.2.1:53#veil-53 veil://192.0.2.1:123#veil-123 http://192.0.2.1:80/p#http",
+		},
+		"behind a NAT": {
+			Options{Hosts: hosts[:1]}, []string{"udp192.0.2.1:53", "udp:123", "udp192.0.2.1:123", "tcp:80", "tcp192.0.2.1:80"}, "veil://:53",
+			"veil://192.0.2.1:53#veil-53",
 		},
 		"a resolver on loopback, and a time server": {
 			Options{Hosts: hosts}, []string{"udp:53", "udp:123", "udp192.0.2.1:123"}, "veil://192.0.2.1:53 http://:80/p",
