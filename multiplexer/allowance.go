@@ -36,10 +36,12 @@ func (a *allowance) earn(tunnelBytes float64) {
 
 func (a *allowance) spend(bytes float64) { a.spent += bytes }
 
+func (a *allowance) mayBorrow() bool { return a.credit() > -maxDebt }
+
 // affords reports whether a comparison may start.
 func (a *allowance) affords(cost float64, strongCause bool) bool {
 	if strongCause || cost <= cheapReview {
-		return a.credit() > -maxDebt
+		return a.mayBorrow()
 	}
 	return a.credit() >= cost
 }

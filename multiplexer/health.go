@@ -39,7 +39,9 @@ const (
 // health judges the path in use by what comes back on it, in three steps. When
 // traffic gives cause, it is probed (probeAt). When the probes are lost, or there
 // are none and it stays silent, it becomes suspect (suspectAt), and a race starts.
-// It is left once another path answers and it still does not (leaveAt).
+// It is left once another path answers and it still does not (leaveAt). A path
+// without probes is also suspect for a time if it is lossy, or if the server
+// repeats a handshake (distrust).
 type health struct {
 	traffic
 	networkChanged time.Time
@@ -133,7 +135,13 @@ func (h *health) silentAt(now time.Time) time.Time {
 }
 
 // distrust makes a path without probes suspect for a time, whatever comes in on it.
-func (h *health) distrust(until time.Time) { h.distrusted = until }
+func (h *health) distrust(until time.Time, onlyLossy bool) {
+	h.distrusted = until
+	h.onlyLossy = onlyLossy
+}
+
+// isOnlyLossy reports whether a suspect path is known to carry data still.
+func (h *health) isOnlyLossy(now time.Time) bool { return h.onlyLossy && h.isDistrusted(now) }
 
 func (h *health) isDistrusted(now time.Time) bool { return now.Before(h.distrusted) }
 

@@ -29,12 +29,12 @@ type networks struct{ known []*network }
 type network struct {
 	sources []netip.Addr // at most one of each family
 
-	bestRoundTrip time.Duration
-	peak          complaint // the highest rates that any path has delivered
-	pathMTU       int       // zero unless a path was narrower than it should be
-	smallSegments bool      // TCP has stalled, as it does on such a path
-	learnt        time.Time // when those four started afresh
-	findings      map[string]finding
+	bestRoundTrip    time.Duration
+	peakUp, peakDown float64   // the highest rates that any path has delivered
+	pathMTU          int       // zero unless a path was narrower than it should be
+	smallSegments    bool      // TCP has stalled, as it does on such a path
+	learnt           time.Time // when those started afresh
+	findings         map[string]finding
 
 	smallCaps            smallCaps
 	udpDeaths, tcpDeaths deathLog
@@ -84,7 +84,8 @@ func (n *network) deathsOf(p *path) *deathLog {
 func (n *network) expire(now time.Time) {
 	if !when.Within(n.learnt, memoryLasts, now) {
 		n.bestRoundTrip = 0
-		n.peak = complaint{}
+		n.peakUp = 0
+		n.peakDown = 0
 		n.pathMTU = 0
 		n.smallSegments = false
 		n.learnt = now
@@ -93,8 +94,8 @@ func (n *network) expire(now time.Time) {
 
 // noteQuality takes the rates, in bytes a second, and the best round trip of a path.
 func (n *network) noteQuality(up, down float64, roundTrip time.Duration) {
-	n.peak.up = max(n.peak.up, up)
-	n.peak.down = max(n.peak.down, down)
+	n.peakUp = max(n.peakUp, up)
+	n.peakDown = max(n.peakDown, down)
 	if n.bestRoundTrip == 0 || roundTrip < n.bestRoundTrip {
 		n.bestRoundTrip = roundTrip
 	}
@@ -102,7 +103,7 @@ func (n *network) noteQuality(up, down float64, roundTrip time.Duration) {
 
 // hasCollapsed reports whether a path is held far below what this network has delivered.
 func (n *network) hasCollapsed(c complaint) bool {
-	return (c.up > 0 && c.up < 0.6*n.peak.up) || (c.down > 0 && c.down < 0.6*n.peak.down)
+	return (c.up > 0 && c.up < 0.6*n.peakUp) || (c.down > 0 && c.down < 0.6*n.peakDown)
 }
 
 func (n *network) findingOn(c *candidate, now time.Time) (complaint, bool) {

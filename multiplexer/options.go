@@ -32,8 +32,8 @@ type Options struct {
 	// is tested, so none is shown to the network until this one fails.
 	Metered bool
 
-	// Firewall is widened before a race or a look-up, narrowed to the path in
-	// use at commit, and emptied by Close.
+	// Firewall is widened before a race, a look-up or any other new path, narrowed
+	// to the path in use at commit, and emptied by Close.
 	Firewall firewall.Hook
 	// Bypass sees every socket, those for DNS included.
 	Bypass bypass.Hook

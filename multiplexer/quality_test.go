@@ -213,6 +213,18 @@ func TestLeavesALossyPathWithoutASecret(t *testing.T) {
 	})
 }
 
+func TestLookingForABetterPathWithoutASecretCutsNothing(t *testing.T) {
+	simulateSeed(t, 1, 3, noSecret, func(w *world, _ *rand.Rand) {
+		w.connect()
+		w.setAll(blocked)
+		w.ports[0].SetFate(line{delay: 10 * ms, loss: 0.25, downOnly: true}.fate(1))
+		w.expectSilenceUnder(100*ms, ping, time.Minute)
+		if !slices.Contains(w.history(), "dial c") {
+			t.Error("it did not look")
+		}
+	})
+}
+
 func TestReturnsSoonAfterEachOutage(t *testing.T) {
 	simulateSeed(t, 1, 3, secret, func(w *world, _ *rand.Rand) {
 		w.connect()

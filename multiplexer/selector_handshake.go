@@ -113,7 +113,7 @@ func (s *selector) takeServerInitiation(p *path, initiation []byte) bool {
 	p.serverInitiations++
 	retried := s.handshake.takeServerInitiation(p, initiation, s.now)
 	if retried && p == s.current {
-		s.health.distrust(s.now.Add(retryWindow)) // our response did not arrive
+		s.health.distrust(s.now.Add(retryWindow), false) // our response did not arrive
 	}
 	return true
 }

@@ -53,6 +53,9 @@ func (s *selector) failOver(p *path) {
 	reason := "it answered first"
 	if s.current != nil {
 		reason = s.current.candidate.Name + " stopped answering"
+		if s.health.isOnlyLossy(s.now) {
+			reason = s.current.candidate.Name + " was losing packets"
+		}
 		s.candidates.recordFailure(s.current, s.now)
 	} else if broken := s.candidates.broken; broken != nil {
 		reason = broken.candidate.Name + " broke"

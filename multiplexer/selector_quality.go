@@ -145,6 +145,6 @@ func (s *selector) sampleBlindly() {
 	light := q.Down.Rate < lightLoad && when.Within(s.health.lastData, time.Second, s.now)
 	if lossy && light && s.state == connected && s.mayChoose() && !s.now.Before(here.reviewAt) {
 		here.noteNothingBetter(complaint{loss: q.Down.Loss()}, s.dice, s.now)
-		s.health.distrust(s.now.Add(blindRace))
+		s.health.distrust(s.now.Add(blindRace), true)
 	}
 }

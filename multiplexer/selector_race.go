@@ -112,7 +112,7 @@ func (s *selector) sendOpening(p *path) {
 
 // lendData makes p the trial path.
 func (s *selector) lendData(p *path) {
-	s.race.trial = trialPath{p, s.now}
+	s.race.trial = trialPath{path: p, since: s.now}
 	p.awaitsData = false
 	p.carried = true
 	p.expires = s.now.Add(linger)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/session/probe"
+	"github.com/wgmux/wgmux/internal/session/split"
 )
 
 func (s *selector) status() Status {
@@ -21,7 +22,7 @@ func (s *selector) status() Status {
 		status.Endpoint = p.endpoint
 		status.RoundTrip = p.probes.RoundTrip()
 		status.Reason = s.reason
-		status.Splits = p.measures || p.endpoint.Protocol == firewall.TCP
+		status.Splits = p.splitAbove.Load() >= split.MinLimit || p.endpoint.Protocol == firewall.TCP
 	}
 	switch {
 	case s.race != nil:

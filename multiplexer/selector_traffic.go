@@ -42,8 +42,9 @@ func (s *selector) noteOutbound() {
 // sendData sends on the path in use, or on a race's trial path.
 func (s *selector) sendData(packets [][]byte) {
 	p := s.current
-	if s.race != nil && s.race.trial.get() != nil {
+	if s.race != nil && s.race.trial.takes(s.health.isOnlyLossy(s.now)) {
 		p = s.race.trial.get()
+		s.race.trial.batches++
 		if s.current != nil && shareSocket(s.current, p) {
 			s.sendOrSpread(s.current, cloneBatch(packets))
 		}

@@ -20,7 +20,7 @@ const (
 
 func (s *selector) tryToEscape(c *candidate) {
 	s.upgrade.queue = s.upgrade.queue[1:]
-	if s.candidates.has(c) {
+	if s.candidates.has(c) && s.allowance.mayBorrow() {
 		s.startTrial(c, toEscape, s.upgrade.complaint.load())
 	}
 }
@@ -103,7 +103,7 @@ func (s *selector) judgeTrial() {
 		s.startTest(s.current)
 	case v == move:
 		s.passTrial(reason, c.current.Quality)
-	case t.stages < maxStages:
+	case t.stages < maxStages && s.allowance.mayBorrow():
 		t.path.expires = s.now.Add(linger)
 		t.path.test.Extend(s.now)
 		s.current.test.Extend(s.now)
@@ -193,8 +193,8 @@ func (s *selector) failTrial() {
 }
 
 func (s *selector) failReturn(c *candidate, wasJudged bool) {
-	here := s.networks.present()
-	if why, found := here.findingOn(c, s.now); found || wasJudged {
+	if here := s.networks.present(); wasJudged {
+		why, _ := here.findingOn(c, s.now)
 		here.noteFinding(c, why, s.now)
 	}
 	c.setbacks++

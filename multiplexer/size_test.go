@@ -77,3 +77,19 @@ func TestLossIsNotTakenForANarrowPath(t *testing.T) {
 		})
 	}
 }
+
+func TestTheNextPathRecoversFromTheSmallestMTU(t *testing.T) {
+	simulateSeed(t, 1, 2, secret, func(w *world, _ *rand.Rand) {
+		w.setAll(line{delay: 10 * ms, mtu: 1198}.fate(1))
+		w.connect()
+		time.Sleep(10 * second)
+		w.ports[0].SetFate(blocked)
+		w.await("b", 5*second)
+		time.Sleep(5 * second)
+		w.ports[1].SetFate(healthy)
+		time.Sleep(30 * second)
+		if mtu := w.status().MTU; mtu != 1420 {
+			t.Errorf("the MTU is still %d", mtu)
+		}
+	})
+}

@@ -7,7 +7,8 @@ import (
 )
 
 // A state says whether a path is in use, and whether it is trusted. This file has
-// every way from one state to another; docs/architecture.md draws them.
+// the changes that time brings; use, drop and shutDown in selector_paths.go make
+// those that events bring. docs/architecture.md draws them all.
 type state uint8
 
 const (
@@ -20,8 +21,8 @@ const (
 	// stalled trusts its path too, but WireGuard's handshake gets no answer, so
 	// a race offers that to the others.
 	stalled
-	// suspect still sends on a path that has gone quiet, and races for another.
-	// Whichever answers first wins; see health.go.
+	// suspect still sends on a path that has gone quiet or is distrusted, and races
+	// for another. An answer on it ends that; else see health.leaveAt.
 	suspect
 )
 

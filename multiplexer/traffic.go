@@ -30,6 +30,7 @@ type traffic struct {
 	twoWay      bool      // when unanswered was set
 	unconfirmed time.Time // the first data sent since the last probe
 	distrusted  time.Time // until when data that comes in does not show that all is well
+	onlyLossy   bool      // is the cause of that
 }
 
 // noteSent takes outbound data. Current may be nil.

@@ -19,8 +19,9 @@ const (
 // restarted and ignores them. Sending on all paths at once would not do: a server
 // roams to the first copy of a packet, even if that path loses every reply.
 type trialPath struct {
-	path  *path
-	since time.Time
+	path    *path
+	since   time.Time
+	batches int
 }
 
 // get returns the path, or nil if there is none that is open.
@@ -30,6 +31,10 @@ func (t trialPath) get() *path {
 	}
 	return t.path
 }
+
+// takes reports whether the next data goes here. Beside a path that still works,
+// one that may be dead gets only enough to make the server answer on it.
+func (t trialPath) takes(oldWorks bool) bool { return t.get() != nil && (!oldWorks || t.batches < 2) }
 
 func (t trialPath) endsAt() time.Time {
 	if t.get() == nil {

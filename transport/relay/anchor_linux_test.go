@@ -39,12 +39,14 @@ func sourceAfterStart(t *testing.T, anchor netip.AddrPort) netip.AddrPort {
 }
 
 func TestARestartedRelayTakesTheOldSource(t *testing.T) {
-	old := sourceAfterStart(t, netip.AddrPort{})
+	old := netip.AddrPortFrom(sourceAfterStart(t, netip.AddrPort{}).Addr(), 61234) // which Linux gives to nobody
 	if got := sourceAfterStart(t, old); got != old {
 		t.Errorf("WireGuard heard from %v, and then from %v", old, got)
 	}
-	privileged := netip.AddrPortFrom(old.Addr(), 53)
-	if got := sourceAfterStart(t, privileged); got == privileged {
-		t.Errorf("a client chose the source %v", got)
+	localhost := netip.MustParseAddr("127.0.0.1")
+	for _, services := range []netip.AddrPort{netip.AddrPortFrom(old.Addr(), 5353), netip.AddrPortFrom(localhost, old.Port())} {
+		if got := sourceAfterStart(t, services); got == services {
+			t.Errorf("a client chose the source %v", got)
+		}
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/wgmux/wgmux/internal/session/split"
 )
 
+// fillerInterval lets a session test two paths at the highest rate that clients do.
+const fillerInterval = 80 * time.Microsecond
+
 // A gauge is the relay's half of measuring a path, and of fitting packets to it.
 type gauge struct {
 	in, out   probe.Counter
@@ -66,6 +69,11 @@ func (r *Relay) reserveFillers(f *flow, m control.Message) (s *session, first ui
 		r.stats.Replayed++
 		return nil, 0
 	}
+	now := time.Now()
+	if !s.pulls.allows(now, 0) {
+		return nil, 0
+	}
+	s.pulls.spend(now, time.Duration(min(m.Fillers, control.MaxFillers))*fillerInterval)
 	first = s.sent + 1
 	s.sent += uint64(m.Fillers)
 	return s, first

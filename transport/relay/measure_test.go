@@ -106,3 +106,15 @@ func TestPullIsAnsweredOnlyOnceAndWhereTheChallengeWent(t *testing.T) {
 		b.expect(client)
 	})
 }
+
+func TestPullsArePaced(t *testing.T) {
+	runSession(t, func(b *bench, client, _ *end) {
+		challenge := b.measure(client, 0).Challenge
+		for range 200 {
+			client.say(b.pull(challenge, control.MaxFillers))
+		}
+		if n := len(client.take()); n < 2000 || n > 2600 {
+			t.Errorf("%d fillers came at once", n)
+		}
+	})
+}

@@ -29,11 +29,13 @@ func (p *pace) allows(now time.Time, load int) bool {
 }
 
 // charge pays for work that began at start.
-func (p *pace) charge(start time.Time) {
-	if full := start.Add(-paceBurst); p.next.Before(full) {
+func (p *pace) charge(start time.Time) { p.spend(start, max(paceInterval, paceDuty*time.Since(start))) }
+
+func (p *pace) spend(now time.Time, cost time.Duration) {
+	if full := now.Add(-paceBurst); p.next.Before(full) {
 		p.next = full
 	}
-	p.next = p.next.Add(max(paceInterval, paceDuty*time.Since(start)))
+	p.next = p.next.Add(cost)
 }
 
 // mayInitiate paces the initiations of clients that WireGuard keeps ignoring.

@@ -35,6 +35,7 @@ type session struct {
 	lead    uint32   // the path that it named
 	members []uint32 // and its bond
 	sent    uint64
+	pulls   pace
 	parked  [][]byte     // from WireGuard, while there is no downlink
 	indices wire.Indices // the keys of Relay.owners that lead here
 

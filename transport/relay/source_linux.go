@@ -10,8 +10,8 @@ import (
 	"github.com/wgmux/wgmux/internal/session/control"
 )
 
-// firstUnprivileged is the lowest port that an anchor may name.
-const firstUnprivileged = 1024
+// firstEphemeral is the lowest port that an anchor may name. Services have those below.
+const firstEphemeral = 32768
 
 // ownSource returns a hook that gives each socket to a loopback address its
 // own source in 127.0.0.0/8. With only ports to tell clients apart, a newcomer
@@ -25,7 +25,7 @@ func ownSource(wireguard string, anchor control.Anchor) bypass.Hook {
 		return nil
 	}
 	return bypass.Func(func(fd uintptr) error {
-		if old := anchored(to.Addr(), anchor.AddrPort()); old != nil {
+		if old := anchored(to, anchor.AddrPort()); old != nil {
 			if err := unix.Bind(int(fd), old); err == nil {
 				return nil
 			}
@@ -40,16 +40,16 @@ func ownSource(wireguard string, anchor control.Anchor) bypass.Hook {
 }
 
 // anchored returns the old source, or nil if the relay would not have chosen it.
-func anchored(wireguard netip.Addr, old netip.AddrPort) unix.Sockaddr {
+func anchored(wireguard, old netip.AddrPort) unix.Sockaddr {
 	port := int(old.Port())
 	switch {
-	case port < firstUnprivileged:
+	case port < firstEphemeral || old.Port() == wireguard.Port():
 		return nil
-	case wireguard.Is6():
+	case wireguard.Addr().Is6():
 		return &unix.SockaddrInet6{Port: port}
-	case !isLoopback4(wireguard):
+	case !isLoopback4(wireguard.Addr()):
 		return &unix.SockaddrInet4{Port: port}
-	case old.Addr().IsLoopback():
+	case old.Addr().IsLoopback() && old.Addr().As4()[1] != 0:
 		return &unix.SockaddrInet4{Addr: old.Addr().As4(), Port: port}
 	}
 	return nil

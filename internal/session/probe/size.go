@@ -51,6 +51,9 @@ func NewSizeSearch(guess, top int) SizeSearch {
 	s := SizeSearch{top: top, limit: min(guess, top)}
 	s.found = s.limit
 	s.Recheck()
+	if !s.IsSearching() && s.IsNarrow() {
+		s.confirm() // nothing is smaller, but there may be more room
+	}
 	return s
 }
 
