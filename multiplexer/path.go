@@ -57,7 +57,7 @@ type path struct {
 	keepOpen           bool // slow to open, or holding a cookie
 	tried              bool // something was sent
 	carried            bool // data or a response, so inbound data is an answer
-	awaitsData         bool // its turn as the trial path, in this round
+	awaitsData         bool // its turn for the loan, in this round
 	serverInitiations  int
 
 	probes    probe.Log

@@ -41,7 +41,7 @@ func (s *selector) perform(d decision) {
 	case lendData:
 		s.lendData(d.path)
 	case recallData:
-		s.race.trial = trialPath{}
+		s.race.loan = loan{}
 
 	case tryToEscape:
 		s.tryToEscape(d.candidate)

@@ -42,7 +42,7 @@ type race struct {
 	leader   bool          // the next turn gets a head start
 	restEnds time.Time     // zero during a round
 
-	trial    trialPath
+	loan     loan
 	reported string
 }
 
@@ -71,10 +71,10 @@ func (r *race) namesKnownAt(c *candidate) time.Time {
 	return when.AtOnce()
 }
 
-// nextRest ends the round once every turn has come, the trial paths' too.
+// nextRest ends the round once every turn has come, the loan's too.
 func (r *race) nextRest() decision {
 	over := len(r.queue) == 0 && r.restEnds.IsZero()
-	return decision{action: endRound, at: when.If(over, r.trial.endsAt())}
+	return decision{action: endRound, at: when.If(over, r.loan.endsAt())}
 }
 
 // startDelay keeps a candidate that died young, or has a worse priority, from

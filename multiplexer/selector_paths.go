@@ -75,7 +75,7 @@ func (s *selector) moveSession(p *path) {
 
 // newPath has the Multiplexer dial c, from a new source port.
 func (s *selector) newPath(c *candidate, to firewall.Endpoint) *path {
-	s.noteStalls()
+	s.noteStuckStreams()
 	if old := s.paths.surplusTry(c, to, s.view()); old != nil {
 		s.drop(old)
 	}
@@ -126,7 +126,7 @@ func (s *selector) failed(p *path, err error) {
 }
 
 func (s *selector) drop(p *path) {
-	s.noteStalls()
+	s.noteStuckStreams()
 	s.paths.remove(p)
 	s.effects.close = append(s.effects.close, p)
 	s.effects.pending = true

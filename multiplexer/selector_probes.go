@@ -105,7 +105,9 @@ func (s *selector) takeAck(p *path, ack control.Message) {
 	join, known := p.probes.NoteAck(ack.Acked, s.now)
 	p.isPrompt = p.isPrompt && (p.probes.Acks() > 1 || join.Sent.Packets == 1)
 	s.noteWear(p)
-	p.candidate.err = nil
+	if !s.upgrade.isExplaining(p) { // or status would lose why it has just broken
+		p.candidate.err = nil
+	}
 	s.effects.confirm(p)
 	s.takeCapabilities(p, ack)
 	challenged := ack.Challenge != p.challenge

@@ -21,7 +21,7 @@ func (s *selector) nextInRace() decision {
 	return first(s.now,
 		decision{action: stopRace, at: s.canRaceUntil()},
 		s.race.nextTurn(v, s.failing(), s.health.networkChanged),
-		s.race.nextTrial(v, s.health.heldUntil()),
+		s.race.nextLoan(v, s.health.heldUntil()),
 		s.race.nextRest())
 }
 
@@ -110,9 +110,9 @@ func (s *selector) sendOpening(p *path) {
 	}
 }
 
-// lendData makes p the trial path.
+// lendData starts a loan to p.
 func (s *selector) lendData(p *path) {
-	s.race.trial = trialPath{path: p, since: s.now}
+	s.race.loan = loan{path: p, since: s.now}
 	p.awaitsData = false
 	p.carried = true
 	p.expires = s.now.Add(linger)

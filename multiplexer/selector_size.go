@@ -27,8 +27,8 @@ func (s *selector) dialMTU(c *candidate) int {
 	return max(min(s.pathMTU, cmp.Or(here.pathMTU, s.pathMTU)), smallestMTU)
 }
 
-// noteStalls looks for streams that have gone silent.
-func (s *selector) noteStalls() {
+// noteStuckStreams looks for streams that have gone silent.
+func (s *selector) noteStuckStreams() {
 	for _, p := range s.paths.all {
 		isSuspect := p == s.current && s.state == suspect && p.endpoint.Protocol == firewall.TCP
 		if isSuspect || p.isStuckOpening(s.now) {

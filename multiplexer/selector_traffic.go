@@ -39,12 +39,12 @@ func (s *selector) noteOutbound() {
 	s.health.lastOut = s.now
 }
 
-// sendData sends on the path in use, or on a race's trial path.
+// sendData sends on the path in use, or on one that a race has lent the data to.
 func (s *selector) sendData(packets [][]byte) {
 	p := s.current
-	if s.race != nil && s.race.trial.takes(s.health.isOnlyLossy(s.now)) {
-		p = s.race.trial.get()
-		s.race.trial.batches++
+	if s.race != nil && s.race.loan.takes(s.health.isOnlyLossy(s.now)) {
+		p = s.race.loan.get()
+		s.race.loan.batches++
 		if s.current != nil && shareSocket(s.current, p) {
 			s.sendOrSpread(s.current, cloneBatch(packets))
 		}

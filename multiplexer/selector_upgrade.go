@@ -94,6 +94,10 @@ func (s *selector) judgeTrial() {
 	v, reason := rank(c)
 	s.log.Debug("trial judged", "candidate", c.other.name, "verdict", v, "its", c.other.Quality, "current", c.current.Quality)
 	t.stages++
+	if v == move && s.current.test != nil && c.current.Up.Loss() == 1 && !t.sawSilence {
+		v = unsure // a full link may have dropped only its joins
+		t.sawSilence = true
+	}
 	switch {
 	case v == stay:
 		s.failTrial()

@@ -23,7 +23,7 @@ const (
 // while, and one other at a time is put to a trial; rank.go judges that.
 type upgrade struct {
 	dice    dice
-	metered bool // there are no trials
+	metered bool // there are no trials but renewals
 
 	trial     *trial
 	complaint complaint    // that the queue is being tried for
@@ -47,10 +47,11 @@ const (
 )
 
 type trial struct {
-	purpose purpose
-	path    *path
-	load    probe.Load
-	stages  int
+	purpose    purpose
+	path       *path
+	load       probe.Load
+	stages     int
+	sawSilence bool // of the path in use, in a stage
 }
 
 func (u *upgrade) scheduleAll(candidates []*candidate, now time.Time) {
@@ -68,6 +69,8 @@ func (u *upgrade) isTrying(p *path) bool { return u.trial != nil && u.trial.path
 
 func (u *upgrade) isRenewing() bool { return u.trial != nil && u.trial.purpose == toRenew }
 
+func (u *upgrade) isExplaining(p *path) bool { return u.isTrying(p) && u.trial.purpose == toExplain }
+
 // dropFromQueue spares the candidate of the path in use, which may be nil, a trial.
 func (u *upgrade) dropFromQueue(current *path) {
 	u.queue = slices.DeleteFunc(u.queue, func(c *candidate) bool { return current != nil && c == current.candidate })
@@ -75,12 +78,13 @@ func (u *upgrade) dropFromQueue(current *path) {
 
 // next is asked whenever a packet is seen, so an idle tunnel needs no timer here.
 func (u *upgrade) next(v view, lastActive time.Time) decision {
+	active := when.Within(lastActive, time.Second, v.now)
 	switch {
 	case u.trial != nil:
 		return u.trial.next(v)
 	case v.state != connected || !v.current.control || v.current.isMember():
 		return decision{}
-	case u.queue == nil && when.Come(v.current.renewAt, v.now):
+	case active && u.queue == nil && when.Come(v.current.renewAt, v.now):
 		return decision{action: tryToRenew, at: when.AtOnce()}
 	case u.metered:
 		return decision{}
@@ -88,7 +92,7 @@ func (u *upgrade) next(v view, lastActive time.Time) decision {
 		return decision{action: tryToEscape, candidate: u.queue[0], at: when.AtOnce()}
 	case u.queue != nil:
 		return decision{action: endReview, at: when.AtOnce()}
-	case !when.Within(lastActive, time.Second, v.now):
+	case !active:
 		return decision{} // an idle tunnel has nothing to gain
 	}
 	for _, c := range v.candidates {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
+	"github.com/wgmux/wgmux/internal/testkit/testcert"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
@@ -212,8 +213,9 @@ func TestInitBehindAWebServer(t *testing.T) {
 	if from < 0 || to < from {
 		t.Fatal("no lines for nginx")
 	}
+	cert := testcert.For(t, nil, net.ParseIP(netlab.Server4))
 	s.server.write("/etc/nginx.conf", "user root; daemon off; master_process off; pid /run/nginx.pid; events {}\nhttp { access_log off; server { listen 443 ssl;\n"+
-		"ssl_certificate /etc/wgmux/wg0.crt; ssl_certificate_key /etc/wgmux/wg0.tls-key;\n"+advice[from:to]+"}}}")
+		"ssl_certificate "+cert.CertFile+"; ssl_certificate_key "+cert.KeyFile+";\n"+advice[from:to]+"}}}")
 	s.server.write("/etc/passwd", "root:x:0:0::/:\n")
 	s.server.write("/etc/group", "root:x:0:\n")
 	s.server.write("/var/lib/nginx/.keep", "")
@@ -223,7 +225,7 @@ func TestInitBehindAWebServer(t *testing.T) {
 	s.Censor(netlab.OnlyTCP443)
 	s.client.writeWireGuard(directly)
 	s.client.write("/etc/link.txt", s.server.sh("wgmux link wg0"))
-	s.client.write("/etc/ssl/certs/ca-certificates.crt", s.server.read("/etc/wgmux/wg0.crt")) // as if a public CA had signed it
+	s.client.write("/etc/ssl/certs/ca-certificates.crt", s.server.sh("cat "+cert.CertFile)) // as if a public CA had signed it
 	up := s.client.start("env -u SSL_CERT_FILE wgmux up --link-file /etc/link.txt wg0")
 	s.carries(up)
 	waitForLog(up, "Connected over site")

@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -16,13 +15,16 @@ import (
 )
 
 var (
-	amneziaWGGo = sync.OnceValues(func() ([]byte, error) { return build(amneziaModule(), "github.com/amnezia-vpn/amneziawg-go") })
-	amneziaPeer = sync.OnceValues(func() ([]byte, error) { return build(amneziaModule(), ".") })
+	amneziaWGGo = sync.OnceValues(func() ([]byte, error) { return buildAmnezia("github.com/amnezia-vpn/amneziawg-go") })
+	amneziaPeer = sync.OnceValues(func() ([]byte, error) { return buildAmnezia(".") })
 )
 
-func amneziaModule() string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "testdata", "amneziawg")
+func buildAmnezia(pkg string) ([]byte, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return nil, err
+	}
+	return build(filepath.Join(root, "internal", "testkit", "netlab", "testdata", "amneziawg"), pkg)
 }
 
 // AmneziaPeer returns the path of the program in testdata/amneziawg, which runs

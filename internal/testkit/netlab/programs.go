@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -53,6 +54,11 @@ func writeProgram(t testing.TB, name string, program []byte) string {
 	defer syscall.ForkLock.RUnlock()
 	testenv.Check(t, os.WriteFile(path, program, 0o755))
 	return path
+}
+
+func moduleRoot() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	return filepath.Dir(strings.TrimSpace(string(goMod))), err
 }
 
 // build compiles a package as the module around a folder has it.

@@ -3,7 +3,6 @@ package netlab
 import (
 	"bytes"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,9 +15,8 @@ func WgmuxAt(t testing.TB, commit string) string {
 	t.Helper()
 	git := testenv.Program(t, "git")
 	tar := testenv.Program(t, "tar")
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	root, err := moduleRoot()
 	testenv.Check(t, err)
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
 
 	var complaint strings.Builder
 	archive := exec.Command(git, "-C", root, "archive", commit)

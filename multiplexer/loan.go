@@ -7,50 +7,50 @@ import (
 )
 
 const (
-	// trialTurn is how long data takes one path before it tries the next.
+	// loanTurn is how long data takes one path before it tries the next.
 	// The path stays open, so a slower answer still counts.
-	trialTurn = 500 * time.Millisecond
+	loanTurn = 500 * time.Millisecond
 	// joinsFirst is how long a path with probes keeps the data to itself.
 	joinsFirst = time.Second
 )
 
-// A trialPath is the one tried path that a race lends WireGuard's data to. That is
+// A loan is of WireGuard's data, by a race, to one tried path. That is
 // how a running session finds a path without probes, or to a relay that has
 // restarted and ignores them. Sending on all paths at once would not do: a server
 // roams to the first copy of a packet, even if that path loses every reply.
-type trialPath struct {
+type loan struct {
 	path    *path
 	since   time.Time
 	batches int
 }
 
 // get returns the path, or nil if there is none that is open.
-func (t trialPath) get() *path {
-	if t.path == nil || t.path.dropped {
+func (l loan) get() *path {
+	if l.path == nil || l.path.dropped {
 		return nil
 	}
-	return t.path
+	return l.path
 }
 
 // takes reports whether the next data goes here. Beside a path that still works,
 // one that may be dead gets only enough to make the server answer on it.
-func (t trialPath) takes(oldWorks bool) bool { return t.get() != nil && (!oldWorks || t.batches < 2) }
+func (l loan) takes(oldWorks bool) bool { return l.get() != nil && (!oldWorks || l.batches < 2) }
 
-func (t trialPath) endsAt() time.Time {
-	if t.get() == nil {
+func (l loan) endsAt() time.Time {
+	if l.get() == nil {
 		return when.AtOnce()
 	}
-	return t.since.Add(trialTurn)
+	return l.since.Add(loanTurn)
 }
 
-// nextTrial returns the next move of the data. WireGuard has some that waits for
+// nextLoan returns the next move of the data. WireGuard has some that waits for
 // an answer until the given time.
-func (r *race) nextTrial(v view, waitsUntil time.Time) decision {
-	lent := r.trial.path != nil
+func (r *race) nextLoan(v view, waitsUntil time.Time) decision {
+	lent := r.loan.path != nil
 	if v.state.trusted() || when.Come(waitsUntil, v.now) {
 		return decision{action: recallData, at: when.If(lent, when.AtOnce())}
 	}
-	at := r.trial.endsAt()
+	at := r.loan.endsAt()
 	if v.current != nil && v.current.control {
 		at = when.All(at, r.began.Add(joinsFirst))
 	}
