@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -22,6 +24,9 @@ import (
 func simulateSeed(t *testing.T, seed uint64, n int, s transport.Secret, f func(*world, *rand.Rand)) {
 	t.Helper()
 	cryptotest.SetGlobalRandom(t, seed)
+	// One goroutine runs at a time, and little of what it makes lives on. These save a third.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	synctest.Test(t, func(t *testing.T) {
 		u := &usher{arrived: make(chan struct{}, 1), waiting: map[string]chan struct{}{}}
 		ctx, stop := context.WithCancel(context.Background())

@@ -53,7 +53,7 @@ func newLabPath(t *testing.T, carrier string, server netip.AddrPort) *labPath {
 		}
 	}
 	p.lab.Server.Do(func() { echotest.Serve(t, testenv.Must(listen(server.String()))) })
-	keepSocket := func(_ string, socket syscall.RawConn) error {
+	keepSocket := func(_ string, socket syscall.RawConn) error { //nolint:unparam // a hook's signature
 		p.socket = socket
 		return nil
 	}

@@ -62,8 +62,8 @@ func TestTrafficIsAMultipleOfWireGuards(t *testing.T) {
 		given := 0
 		sent := 0
 		for range 5000 {
-			given = given + weight(data)
-			sent = sent + weight(client.encode(data)...)
+			given += weight(data)
+			sent += weight(client.encode(data)...)
 		}
 		if want := 4*given + wasm.Allowance; sent > want || sent < want-weight(data) || client.failed() != nil {
 			t.Errorf("sent %d bytes for %d, want about %d; failure %v", sent, given, want, client.failed())

@@ -32,7 +32,7 @@ func store(address int32, words ...int32) (code a.Code) {
 func storeText(address int32, text string) (code a.Code) {
 	for word := range slices.Chunk([]byte(text + "\x00\x00\x00")[:(len(text)+3)&^3], 4) {
 		code = a.Seq(code, store(address, int32(binary.LittleEndian.Uint32(word))))
-		address = address + 4
+		address += 4
 	}
 	return code
 }

@@ -90,7 +90,7 @@ func TestDropsTearNoFrame(t *testing.T) {
 				if i < next || !bytes.Equal(p, packet(i)) {
 					t.Fatalf("packet %d is damaged or out of order", i)
 				}
-				got = got + 1
+				got++
 				next = i + 1
 			}
 		}

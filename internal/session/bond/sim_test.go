@@ -91,8 +91,8 @@ func (s *sim) cross(l *simLink, way *lane, size int, arrive func()) {
 	if wait > l.buffer || s.random.Float64() < l.loss {
 		return
 	}
-	way.packets = way.packets + 1
-	way.queued = way.queued + wait
+	way.packets++
+	way.queued += wait
 	way.free = s.now + wait + time.Duration(float64(size+framing)*8/l.mbit*1000)
 	way.last = max(way.last, way.free+l.rtt/2+time.Duration(s.random.Int64N(int64(l.jitter)+50_000)))
 	s.at(way.last, arrive)

@@ -27,7 +27,7 @@ const (
 	KeepaliveSize  = 32 // an empty data packet: header and tag
 )
 
-// PieceBit, in the top byte of a data packet's counter, marks a piece of one.
+// PieceBit marks a piece of a data packet, in the top byte of its counter.
 const PieceBit = 0x40
 
 // IsPiece reports whether p is half of a data packet. Classify calls that Data.
