@@ -62,7 +62,7 @@ Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the cli
 		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(demoCommand(), initCommand(), linkCommand(), peerCommand(), exportCommand(), upCommand(),
+	root.AddCommand(demoCommand(), initCommand(), linkCommand(), peerCommand(), exportCommand(), upCommand(), socksCommand(),
 		proxyCommand(), tunnelCommand(), relayCommand(),
 		statusCommand(), doctorCommand(), portalCommand(), downCommand(), moduleCommand(), versionCommand())
 	addCompletion(root)

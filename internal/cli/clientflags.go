@@ -13,7 +13,7 @@ import (
 	"github.com/wgmux/wgmux/internal/engine"
 )
 
-// clientFlags are those of proxy, tunnel, up and doctor.
+// clientFlags are those of proxy, tunnel, up, socks and doctor.
 type clientFlags struct {
 	commonFlags
 	bondFlags
@@ -25,13 +25,19 @@ type clientFlags struct {
 }
 
 func (c *clientFlags) register(cmd *cobra.Command) {
+	c.registerRootless(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&c.given.KillSwitch, "kill-switch", false, "block all traffic outside the tunnel, even after a crash (Linux)")
+	f.BoolVar(&c.given.AllowLAN, "allow-lan", false, "let the local network through the kill switch")
+}
+
+// registerRootless leaves out the flags that need an interface.
+func (c *clientFlags) registerRootless(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringArrayVar(&c.given.Via, "via", nil, "a candidate's `URL` (repeatable, in order of preference)")
 	c.commonFlags.register(cmd)
 	f.StringVar(&c.given.Peer, "peer", "", "which peer of --wireguard is the server: its public `KEY`, or the start of it")
 	f.StringVar(&c.mark, "fwmark", "", "mark our sockets with `N`, WireGuard's own FwMark, to keep them out of a full tunnel")
-	f.BoolVar(&c.given.KillSwitch, "kill-switch", false, "block all traffic outside the tunnel, even after a crash (Linux)")
-	f.BoolVar(&c.given.AllowLAN, "allow-lan", false, "let the local network through the kill switch")
 	f.StringVar(&c.proxy, "proxy", "", proxyHelp)
 	f.StringArrayVar(&c.resolvers, "resolver", nil, "look host names up at this `IP` (repeatable; default: the system's upstream servers)")
 	f.DurationVar(&c.stagger, "stagger", 200*time.Millisecond, "the `TIME` between two candidates' starts; 0 starts all at once")

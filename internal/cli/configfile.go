@@ -15,7 +15,7 @@ import (
 )
 
 // sections are named after the commands that read them.
-var sections = []string{"proxy", "tunnel", "up", "relay", "link"}
+var sections = []string{"proxy", "tunnel", "up", "socks", "relay", "link"}
 
 // borrows is the annotation of a command that also reads another's section, for
 // the keys that both have.
@@ -73,7 +73,7 @@ func (c *configFile) apply(file *ini.File) error {
 		case name == "interface" || name == "peer":
 			return s.Errorf("this is WireGuard's own config; give it to --wireguard")
 		case name != "" && !slices.Contains(sections, name):
-			return s.Errorf("unknown section; write [Proxy], [Tunnel], [Up], [Relay] or [Link]")
+			return s.Errorf("unknown section; write [Proxy], [Tunnel], [Up], [Socks], [Relay] or [Link]")
 		case name != "" && name != own && name != lender:
 			continue
 		}

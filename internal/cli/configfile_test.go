@@ -53,7 +53,7 @@ func TestConfigFile(t *testing.T) {
 		"Via = udp://a:1#x ; comment": "f:1: Via: remove the ; and start any comment with #",
 		"Config = other":              "f:1: one config file cannot name another; remove this line",
 		"Help = true":                 `f:1: unknown key "Help"; the nearest that proxy has is Peer`,
-		"[Sidecar]":                   "f:1: unknown section; write [Proxy], [Tunnel], [Up], [Relay] or [Link]",
+		"[Sidecar]":                   "f:1: unknown section; write [Proxy], [Tunnel], [Up], [Socks], [Relay] or [Link]",
 		"MTU = 1400":                  `f:1: unknown key "MTU"; the nearest that proxy has is PathMTU`,
 	} {
 		if got := settings(proxyCommand(), text); got != want {

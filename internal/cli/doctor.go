@@ -27,7 +27,7 @@ data. Then follow data through the tunnel: to the server, past it, to DNS, and
 at full size. Give the likely cause of a failure and the next step.
 
 If a client is running, it makes the tests, on its own candidates. Otherwise
-the doctor takes the link that "wgmux up" stored for WGCONF, or the flags or
+the doctor takes the link that "wgmux up" or "socks" stored, or the flags or
 --config that a client would get.
 
 Only while the tunnel is down, it makes handshakes with the private key of
@@ -48,10 +48,12 @@ the tunnel failed.`,
 	flags.StringVar(&f.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if WGCONF does not give it")
 	// These mean nothing here, but a client's flags and file work as they are.
 	flags.String("listen", "", "")
-	for _, name := range []string{"listen", "kill-switch", "allow-lan", "metrics", "stagger", "metered", "offer-host"} {
+	flags.String("auth-file", "", "")
+	flags.StringArray("forward", nil, "")
+	for _, name := range []string{"listen", "auth-file", "forward", "kill-switch", "allow-lan", "metrics", "stagger", "metered", "offer-host"} {
 		flags.Lookup(name).Hidden = true
 	}
-	cmd.Annotations = map[string]string{otherSections: "up proxy tunnel"}
+	cmd.Annotations = map[string]string{otherSections: "up proxy tunnel socks"}
 	return namesTunnel(cmd)
 }
 
@@ -77,8 +79,9 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *doctorFlags) examine(cmd *cobra.Command) (doctor.Report, error) {
+	f.given.Common = f.Common
+	f.given.UseUserLink()
 	described := f.given
-	described.Common = f.Common
 	return doctor.Run(cmd.Context(), doctor.Settings{
 		Control:   described.Control,
 		WireGuard: described.WireGuard,

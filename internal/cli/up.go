@@ -41,15 +41,7 @@ another file.
 		Example: `  wgmux up wg0
   wgmux up amnezia.conf
   wgmux up --kill-switch --via lwo2://192.0.2.1:4000 provider.conf`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "wgmux://") }) {
-				return errors.New("other users can read a command line, so leave the link out, and paste it when asked")
-			}
-			if len(args) == 0 {
-				return nil // a flag or the config may name it
-			}
-			return oneWireGuard(cmd, args)
-		},
+		Args: atMostOneWireGuard,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if f.given.Listen, err = loopbackAddress(listen); err != nil {
 				return usage.Bad("listen", "%w", err)
@@ -65,16 +57,34 @@ another file.
 	return namesTunnel(cmd)
 }
 
+func atMostOneWireGuard(cmd *cobra.Command, args []string) error {
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "wgmux://") }) {
+		return errors.New("other users can read a command line, so leave the link out, and paste it when asked")
+	}
+	if len(args) == 0 {
+		return nil // a flag or the config may name it
+	}
+	return oneWireGuard(cmd, args)
+}
+
+// takeWireGuard makes the argument, if there is one, the value of --wireguard.
+func takeWireGuard(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if cmd.Flags().Changed("wireguard") {
+		return usage.Errorf("--wireguard and the argument both name the config; give one of them")
+	}
+	return cmd.Flags().Set("wireguard", args[0])
+}
+
 // namesTunnel is configurable for a command whose argument is a WGCONF, which
 // may have settings of its own.
 func namesTunnel(cmd *cobra.Command) *cobra.Command {
 	run := configurable(cmd).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 1 {
-			if cmd.Flags().Changed("wireguard") {
-				return usage.Errorf("--wireguard and the argument both name the config; give one of them")
-			}
-			_ = cmd.Flags().Set("wireguard", args[0]) // takes any text
+		if err := takeWireGuard(cmd, args); err != nil {
+			return err
 		}
 		if name := cmd.Flag("wireguard"); name.Changed && !cmd.Flags().Changed("config") {
 			if path := filepath.Join(daemon.ConfigDir, wgconf.NameOf(name.Value.String())+".conf"); configuresUp(path) {

@@ -14,10 +14,6 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-const (
-	keepalive = 25 // seconds; it also makes WireGuard handshake at once
-)
-
 // mainRoutes returns the routes of wg-quick's that take marked packets too.
 func mainRoutes(f *wgconf.File) []netip.Prefix {
 	if !slices.Contains([]string{"", "auto", "main"}, f.Table) {
@@ -58,10 +54,7 @@ func (q *quickTunnel) mtu() int {
 
 // leastMTU returns how low the interface's MTU may go.
 func (q *quickTunnel) leastMTU() int {
-	if slices.ContainsFunc(slices.Concat(q.file.Addresses, q.file.AllowedIPs()), func(p netip.Prefix) bool { return p.Addr().Is6() }) {
-		return leastIPv6
-	}
-	return 0
+	return leastMTU(slices.Concat(q.file.Addresses, q.file.AllowedIPs()))
 }
 
 // findDirect looks up the Endpoint of each peer that has no link. Left to wg(8),

@@ -25,6 +25,11 @@ func Examine(ctx context.Context, s Settings, rank bool, starting func()) (docto
 			return doctor.Report{}, err
 		}
 	}
+	if p.WireGuard == "" && len(p.LinkFiles) > 0 {
+		if err := p.useInviteAlone(); err != nil {
+			return doctor.Report{}, err
+		}
+	}
 	if p.StateDir == "" && p.WireGuard != "" {
 		dir := filepath.Join(stateRoot, cmp.Or(p.Interface, wgconf.NameOf(p.WireGuard)))
 		if _, err := os.Stat(dir); err == nil { // "wgmux up" has made it
@@ -50,6 +55,15 @@ func Examine(ctx context.Context, s Settings, rank bool, starting func()) (docto
 	starting()
 	report, err := in.examine(ctx, doctor.Request{WireGuard: p.WireGuard, Rank: rank})
 	return report, in.host.close(err)
+}
+
+// useInviteAlone reads the link, and takes its config if it has one.
+func (p *plan) useInviteAlone() error {
+	err := p.readLink()
+	if err == nil && p.links[0].Invite != nil && len(p.ClientKeys) == 0 {
+		_, err = p.useInvite(p.links[0])
+	}
+	return err
 }
 
 func (p *plan) useStoredLink(ctx context.Context) error {

@@ -36,6 +36,10 @@ func (in *instance) followData(ctx context.Context, p *peer, found doctor.Report
 
 func (in *instance) followLive(ctx context.Context, p *peer, t inside.Tunnel) []inside.Check {
 	status := p.client.Status()
+	if r := in.host.rootless.Load(); r != nil && status.State == multiplexer.Connected {
+		t.Relay = status.Endpoint.Addr.Addr()
+		return r.followData(ctx, t)
+	}
 	link, _ := net.InterfaceByName(in.host.tunnel)
 	if link == nil || status.State != multiplexer.Connected {
 		return inside.Untested(errors.New("the tunnel is not connected, or its interface is unknown"))

@@ -14,11 +14,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-const (
-	keyPoll   = 20 * time.Millisecond
-	eagerPoll = 100 * time.Millisecond
-	calmPoll  = time.Second
-)
+const keyPoll = 20 * time.Millisecond
 
 // watch holds WireGuard to the sidecars, and tells the user how it fares, until
 // ctx ends or the interface goes.

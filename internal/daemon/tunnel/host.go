@@ -31,7 +31,9 @@ type host struct {
 	peers                atomic.Pointer[peers]
 	firewall             *firewall.Shared // leads to allow
 	log                  *slog.Logger
-	tunnel               string // empty if unknown
+	tunnel               string                   // empty if unknown
+	noInterface          bool                     // the front is Rootless
+	rootless             atomic.Pointer[rootless] // nil until that runs
 	fixedMark            uint32
 	killSwitch, allowLAN bool
 	bypass               bypass.Hook
@@ -169,6 +171,9 @@ func (h *host) allow(allowed []firewall.Endpoint) error {
 // linkMTU returns 0 while the tunnel's interface is unknown, absent or down:
 // wg-quick sets the MTU only as it brings that up.
 func (h *host) linkMTU() int {
+	if r := h.rootless.Load(); r != nil {
+		return r.MTU()
+	}
 	if link, err := net.InterfaceByName(h.tunnel); err == nil && link.Flags&net.FlagUp != 0 {
 		return link.MTU
 	}

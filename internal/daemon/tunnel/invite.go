@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func (p *plan) findServers(ctx context.Context, file *wgconf.File) (*wgconf.File
 		}
 	}
 	path, _ := wgconf.Find(p.WireGuard) // openConfig has checked the name
-	if _, err := os.Lstat(p.LinkPaths()[0]); file == nil && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(p.LinkPaths()[0]); file == nil && path != "" && errors.Is(err, fs.ErrNotExist) {
 		p.User.Note(fmt.Sprintf("There is no %s, so this takes an invite.", path))
 	}
 	if err := p.readOrAskLinks(ctx); err != nil {
@@ -38,12 +39,16 @@ func (p *plan) findServers(ctx context.Context, file *wgconf.File) (*wgconf.File
 		return l.Invite != nil && (file == nil || l.Invite.PublicKey() != file.PublicKey)
 	})
 	switch {
+	case i < 0 && path == "":
+		return nil, usage.Errorf(`the link is no invite, so it needs WireGuard's config; name that too, or get an invite from "wgmux peer add"`)
 	case i < 0 && file == nil:
 		return nil, usage.Errorf(`there is no %s, and the link is no invite; save WireGuard's config there, or get an invite from "wgmux peer add"`, path)
 	case i < 0:
 		return file, nil
 	case len(p.links) > 1:
 		return nil, usage.Errorf("the invite in %s has a key of its own, so it needs a tunnel of its own", p.links[i].file)
+	case file != nil && p.Front == Rootless:
+		return nil, usage.Errorf("the invite in %s has another key than %s; leave the config out to use the invite", p.links[i].file, file.Path)
 	case file != nil && !file.HasBareName():
 		return nil, usage.Errorf("the invite in %s has another key than %s; give a NAME to use the invite, or rename the config to use that",
 			p.links[i].file, file.Path)
@@ -59,7 +64,7 @@ func (p *plan) useInvite(l storedLink) (*wgconf.File, error) {
 	if p.Front == Quick {
 		p.suitThisMachine(&invite)
 	}
-	file, err := wgconf.Parse(p.Interface+".conf", []byte(invite.Config(l.ServerKey, nil)))
+	file, err := wgconf.Parse(cmp.Or(p.Interface, "invite")+".conf", []byte(invite.Config(l.ServerKey, nil)))
 	if err != nil {
 		return nil, usage.Errorf("the invite's config: %w", err)
 	}

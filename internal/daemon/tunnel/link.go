@@ -18,6 +18,8 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
+var errSeveralLinks = usage.Bad("link-file", `only "wgmux up" takes several; give one`)
+
 // A storedLink has only the URLs that this build can use.
 type storedLink struct {
 	link.Link
@@ -26,8 +28,11 @@ type storedLink struct {
 }
 
 // LinkPaths returns the files that have the links, or are to keep them. Without
-// LinkFiles and WireGuard there is none.
+// LinkFiles and WireGuard there is none, unless the front is Rootless.
 func (s Settings) LinkPaths() []string {
+	if len(s.LinkFiles) == 0 && s.Front == Rootless {
+		return []string{s.userLinkPath()}
+	}
 	if len(s.LinkFiles) > 0 || s.WireGuard == "" {
 		return s.LinkFiles
 	}
@@ -52,7 +57,7 @@ func (p *plan) readLink() error {
 		return err
 	}
 	if len(p.LinkFiles) > 1 {
-		return usage.Bad("link-file", `only "wgmux up" takes several; give one`)
+		return errSeveralLinks
 	}
 	l, err := link.ReadFile(p.LinkFiles[0])
 	if errors.Is(err, fs.ErrNotExist) {
@@ -69,7 +74,7 @@ func (p *plan) readOrAskLinks(ctx context.Context) error {
 	for _, file := range p.LinkPaths() {
 		l, err := p.readOrAskLink(ctx, file)
 		if errors.Is(err, link.ErrNoAnswer) {
-			return usage.Errorf("there is no link in %s, and none was given; run this in a terminal and paste it, or use --via", file)
+			return usage.Errorf("there is no link in %s, and none was given; run this in a terminal and paste it, or use --via", cmp.Or(file, "a --link-file"))
 		}
 		if err != nil {
 			return usage.Errorf("%w", err)
@@ -97,7 +102,7 @@ func (p *plan) readOrAskLink(ctx context.Context, file string) (storedLink, erro
 		return storedLink{}, err
 	case err != nil:
 		return storedLink{}, fmt.Errorf("%w; remove that file to be asked for a link", err)
-	case p.Front == Quick && p.User.Piped():
+	case (p.Front == Quick || p.Front == Rootless) && p.User.Piped():
 		// A pipe may stay open and empty, or be a script's own text.
 		p.User.Note(fmt.Sprintf("Keeping the link in %s, and not reading standard input. To give another link, remove that file.", file))
 	}
@@ -147,6 +152,10 @@ func mayHavePeer(wg *wgconf.Config, key transport.Key) bool {
 func (p *plan) storePasted() error {
 	for _, l := range p.links {
 		if l.pasted == "" {
+			continue
+		}
+		if l.file == "" {
+			p.User.Note("There is no home folder, so the link is not stored; --link-file names a place for it.")
 			continue
 		}
 		if err := link.WriteFile(l.file, l.pasted); err != nil {

@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -36,11 +37,15 @@ func (h *host) fitMTU() {
 	owned := &h.mtu
 	owned.mu.Lock()
 	defer owned.mu.Unlock()
+	if r := h.rootless.Load(); r != nil && owned.most != 0 {
+		r.SetMTU(h.fittingMTU())
+		return
+	}
 	link, err := net.InterfaceByName(owned.name)
 	if err != nil {
 		return
 	}
-	mtu := min(max(h.peers.Load().mtu(), owned.least), owned.most)
+	mtu := h.fittingMTU()
 	if mtu == owned.set {
 		return // whatever the user has made of it since
 	}
@@ -56,6 +61,8 @@ func (h *host) fitMTU() {
 	}
 }
 
+func (h *host) fittingMTU() int { return min(max(h.peers.Load().mtu(), h.mtu.least), h.mtu.most) }
+
 // mtuWarning says what to set, if packets are too large and nothing makes them fit.
 func (h *host) mtuWarning() string {
 	all := *h.peers.Load()
@@ -69,7 +76,7 @@ func (h *host) mtuWarning() string {
 		case status.Narrow:
 			return fmt.Sprintf("the path over %s loses large packets; %s", status.Selected, advice)
 		case linkMTU != 0:
-			return fmt.Sprintf("the MTU of %s is %d, too large for these candidates; %s", h.tunnel, linkMTU, advice)
+			return fmt.Sprintf("the MTU of %s is %d, too large for these candidates; %s", cmp.Or(h.tunnel, "the tunnel"), linkMTU, advice)
 		case status.Oversize > 0:
 			return "packets were too large for the path; " + advice
 		}

@@ -6,15 +6,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/internal/wg/wgquick"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
 )
-
-// outageNotice is two of WireGuard's handshakes, and a little.
-const outageNotice = 11 * time.Second
 
 // A narrator tells the user what has become of the candidates and the traffic.
 type narrator struct {
@@ -25,9 +21,7 @@ type narrator struct {
 
 // A story is what has been told of one peer.
 type story struct {
-	commits   uint64
-	lastPath  time.Time // when there last was one
-	lamented  bool      // the present outage has been told of
+	pathStory
 	handshake time.Time
 	overhead  int64 // the most that handshakes account for, of the bytes received
 }
@@ -35,7 +29,7 @@ type story struct {
 func newNarrator(q *quickTunnel) *narrator {
 	n := &narrator{quickTunnel: q, stories: map[transport.Key]*story{}}
 	for _, p := range q.peers() {
-		n.stories[p.env.ServerKey] = &story{lastPath: time.Now()}
+		n.stories[p.env.ServerKey] = &story{pathStory: pathStory{lastPath: time.Now()}}
 	}
 	return n
 }
@@ -50,28 +44,15 @@ func (n *narrator) tell(state wgquick.State, now time.Time) {
 
 func (n *narrator) tellPaths(p *peer, s *story, now time.Time) {
 	status := p.client.Status()
-	tell := func(headline string) {
-		if len(n.stories) > 1 {
-			headline = "Peer " + p.shortName() + ": " + headline
-		}
-		sdnotify.Status(headline)
-		untried := func(c multiplexer.CandidateStatus) bool { return c.State == multiplexer.Idle }
-		n.user.Tell(headline, slices.DeleteFunc(slices.Clone(status.Candidates), untried)...)
+	prefix := ""
+	if len(n.stories) > 1 {
+		prefix = "Peer " + p.shortName() + ": "
 	}
+	s.tell(n.user, prefix, status, now)
 	subject := "firewall " + p.shortName()
 	if status.State == multiplexer.Connected {
-		if status.Commits != s.commits || s.lamented {
-			tell("Connected over " + status.Selected + ".")
-		}
-		s.commits = status.Commits
-		s.lastPath = now
-		s.lamented = false
 		n.host.notice(subject)
 		return
-	}
-	if !s.lamented && now.Sub(s.lastPath) > outageNotice {
-		tell(`No candidate gets an answer. Still trying; "wgmux doctor" looks for the cause.`)
-		s.lamented = true
 	}
 	if blame := n.blameFirewall(p, status, s.lamented); blame != "" {
 		n.host.notice(subject, blame)

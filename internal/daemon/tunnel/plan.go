@@ -30,7 +30,7 @@ type plan struct {
 	Settings
 	links []storedLink   // none if Via is given
 	wg    *wgconf.Config // nil if the settings name none
-	// invited is the config of an invite, if that is what runs.
+	// invited is the config that runs, if no interface has its keys: an invite's, or Rootless's.
 	invited *wgconf.File
 	// lateKey is set if a hook is to give WireGuard its private key.
 	lateKey   bool
@@ -140,7 +140,8 @@ func (p *plan) newHost() (*host, error) {
 	h := &host{log: p.Logger, tunnel: p.Interface, killSwitch: p.KillSwitch, allowLAN: p.AllowLAN, onAllow: p.onAllow}
 	h.moved = make(chan struct{}, 1)
 	h.firewall = firewall.Share(h.allow)
-	if p.wg != nil {
+	h.noInterface = p.Front == Rootless
+	if p.wg != nil && !h.noInterface {
 		h.tunnel = cmp.Or(h.tunnel, p.wg.Name)
 		h.fixedMark = p.wg.FwMark
 	}

@@ -1,5 +1,5 @@
-// Package tunnel runs a client on this machine, for "wgmux proxy", "tunnel" and
-// "up". To package multiplexer/client it adds the kill switch, the mark, the
+// Package tunnel runs a client on this machine, for "wgmux proxy", "tunnel", "up"
+// and "socks". To package multiplexer/client it adds the kill switch, the mark, the
 // control socket and the dealings with WireGuard.
 package tunnel
 
@@ -19,9 +19,10 @@ type Front uint8
 
 // The fronts.
 const (
-	Sidecar Front = iota // a UDP port, for a WireGuard that the user sets up
-	Device               // wireguard-go in this process
-	Quick                // a sidecar, and wg-quick on a copy of the user's config
+	Sidecar  Front = iota // a UDP port, for a WireGuard that the user sets up
+	Device                // wireguard-go in this process
+	Quick                 // a sidecar, and wg-quick on a copy of the user's config
+	Rootless              // wireguard-go and a network stack in this process; see [RunRootless]
 )
 
 // Settings are those of a client. Most have the meaning of the flag of their name.

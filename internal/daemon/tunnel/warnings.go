@@ -79,7 +79,7 @@ func (h *host) loopTo(e firewall.Endpoint) string {
 
 // isTunnel takes any WireGuard interface for the tunnel, if its name is unknown.
 func (h *host) isTunnel(device string) bool {
-	return device == h.tunnel || (h.tunnel == "" && route.IsWireGuard(device))
+	return device == h.tunnel || (h.tunnel == "" && !h.noInterface && route.IsWireGuard(device))
 }
 
 func (h *host) currentMark() uint32 {

@@ -1,5 +1,6 @@
 // Package wgstack runs real wireguard-go devices inside the process, on a
-// userspace network stack, so that the demo and tests need no privilege.
+// userspace network stack, which needs no privilege. A [Stack] is the client of
+// "wgmux socks", and a [Host] is either end for the demo and tests.
 package wgstack
 
 import (

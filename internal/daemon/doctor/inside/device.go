@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,9 +41,7 @@ func (t Tunnel) ThroughDevice(ctx context.Context, id *wgconf.Identity, bind con
 			return Untested(errors.New("a further handshake got no answer"))
 		}
 	}
-	n := &packetNetwork{own: t.own().Addr(), link: link, allows: t.allows}
-	t.DNS = slices.DeleteFunc(slices.Clone(t.DNS), n.cannotReach)
-	return t.examine(ctx, n)
+	return t.throughPackets(ctx, func(packet []byte) { offer(link.out, packet) }, link.in)
 }
 
 func hasSession(wg *device.Device) bool {

@@ -20,9 +20,10 @@ var be = binary.BigEndian
 
 // A packetNetwork writes IP packets itself, since a userspace stack would hide routers' errors.
 type packetNetwork struct {
-	own    netip.Addr
-	link   *pipe
-	allows func(netip.Addr) bool
+	own     netip.Addr
+	send    func([]byte)
+	arrived <-chan []byte
+	allows  func(netip.Addr) bool
 }
 
 func (n *packetNetwork) routes(addr netip.Addr) bool { return n.allows(addr) }
@@ -77,7 +78,7 @@ func (n *packetNetwork) write(to netip.Addr, protocol uint8, hops int, payload [
 		header = slices.Concat([]byte{0x60, 0, 0, 0, 0, 0, protocol, byte(hops)}, n.own.AsSlice(), to.AsSlice())
 		be.PutUint16(header[4:], uint16(len(payload)))
 	}
-	offer(n.link.out, append(header, payload...))
+	n.send(append(header, payload...))
 }
 
 func (n *packetNetwork) read(wanted uint8, deadline time.Time) (netip.Addr, []byte, error) {
@@ -85,7 +86,7 @@ func (n *packetNetwork) read(wanted uint8, deadline time.Time) (netip.Addr, []by
 		select {
 		case <-late:
 			return netip.Addr{}, nil, os.ErrDeadlineExceeded
-		case packet := <-n.link.in:
+		case packet := <-n.arrived:
 			if from, protocol, payload := parsePacket(packet); protocol == wanted && from.Is4() == n.own.Is4() {
 				return from, payload, nil
 			}
