@@ -21,6 +21,9 @@ import (
 
 const (
 	socksPort = "127.0.0.1:1080"
+	// The middle host is also the server's internet.
+	beyond4 = "198.51.100.1"
+	beyond6 = "2001:db8:5::1"
 	// asNobody runs a program with no privilege and no environment.
 	asNobody = "setpriv --reuid=65534 --regid=65534 --clear-groups env -i "
 )
@@ -31,7 +34,7 @@ func newSocksSite(t *testing.T, flags string) *site {
 	testenv.Program(t, "curl")
 	testenv.Program(t, "setpriv")
 	s := newBareSite(t).create(flags)
-	s.serveDNSAt(s.Server, s.inside()[0]+":53", s.inside()...)
+	s.serveDNSAt(s.Middle, beyond4+":53", beyond4, beyond6)
 	s.client.write("/run/own/.keep", "")
 	s.check(os.Link(s.client.root+"/bin/wgmux", s.client.root+"/run/own/wgmux"))
 	s.check(os.Chmod(s.client.root+"/run", 0o755))
@@ -44,12 +47,17 @@ func (s *site) giveNobody(name, text string) {
 	s.check(os.Chown(s.client.root+"/run/own/"+name, 65534, 65534))
 }
 
-// serveWeb serves on port 80 of the server's addresses in the tunnel.
-func (s *site) serveWeb(handler http.HandlerFunc) {
-	for _, address := range s.inside() {
+// serveWeb serves beyond the server, and only what has come through its NAT.
+func (s *site) serveWeb(serve http.HandlerFunc) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if from, _, _ := net.SplitHostPort(r.RemoteAddr); from == netlab.Server4 || from == netlab.Server6 {
+			serve(w, r)
+		}
+	})
+	for _, address := range []string{beyond4, beyond6} {
 		var listener net.Listener
 		var err error
-		s.Server.Do(func() { listener, err = net.Listen("tcp", net.JoinHostPort(address, "80")) })
+		s.Middle.Do(func() { listener, err = net.Listen("tcp", net.JoinHostPort(address, "80")) })
 		s.check(err)
 		s.t.Cleanup(func() { listener.Close() })
 		go func() { _ = http.Serve(listener, handler) }()
@@ -63,7 +71,7 @@ func curlThrough(scheme, url string) []string {
 func TestSocksAsNobodyWhereOnlyTCP443Passes(t *testing.T) {
 	t.Parallel()
 	s := newSocksSite(t, "")
-	s.giveNobody("invite", s.server.sh("wgmux peer add ann --dns "+s.inside()[0]+" wg0"))
+	s.giveNobody("invite", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))
 	half := strings.Repeat(rand.Text(), 40_000)
 	begun := make(chan struct{})
 	cut := make(chan struct{})
@@ -84,7 +92,7 @@ func TestSocksAsNobodyWhereOnlyTCP443Passes(t *testing.T) {
 	waitForLog(socks, "Connected over")
 
 	for _, scheme := range []string{"socks5h", "http"} {
-		for _, host := range []string{"site.test", "[" + s.inside()[1] + "]"} {
+		for _, host := range []string{"site.test", "[" + beyond6 + "]"} {
 			if got := s.Client.Run(curlThrough(scheme, "http://"+host)...); got != "inside" {
 				t.Errorf("%s by %s: got %q", host, scheme, got)
 			}
@@ -110,7 +118,7 @@ func TestSocksAsNobodyWhereOnlyTCP443Passes(t *testing.T) {
 	socks.WaitFor("news of the move", func() bool { return strings.Count(socks.Log(), "Connected over") > 1 })
 	s.check(socks.Stop())
 	s.none("not for the relay", keep(netlab.Leaks(outside.Take()), func(p netlab.Packet) bool {
-		return p.To.Addr().String() != netlab.Server4 || p.To.Port() == 53 || p.To.Port() == 80
+		return p.To.Addr().String() != netlab.Server4
 	}))
 }
 
@@ -130,7 +138,7 @@ func (s *site) askByAssociate() {
 	reply := make([]byte, 512)
 	testenv.Must(io.ReadFull(control, reply[:12]))
 	udp := dial("udp", fmt.Sprint(net.IP(reply[6:10]), ":", int(reply[10])<<8|int(reply[11])))
-	server := netip.MustParseAddr(s.inside()[0]).As4()
+	server := netip.MustParseAddr(beyond4).As4()
 	header := slices.Concat([]byte{0, 0, 0, 1}, server[:], []byte{0, 53})
 	m := dnsmessage.Message{Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName("a.test."), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}}}
 	testenv.Must(udp.Write(append(header, testenv.Must(m.Pack())...)))
@@ -145,12 +153,12 @@ func TestSocksKeepsItsInviteAndHasADoctor(t *testing.T) {
 	t.Parallel()
 	s := newSocksSite(t, "--amnezia")
 	s.serveWeb(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "inside") })
-	s.giveNobody("pasted", s.server.sh("wgmux peer add ann --dns "+s.inside()[0]+" wg0"))
-	s.giveNobody("awg.conf", s.server.sh("wgmux peer add bob --amnezia --dns "+s.inside()[0]+" wg0"))
+	s.giveNobody("pasted", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))
+	s.giveNobody("awg.conf", s.server.sh("wgmux peer add bob --amnezia --dns "+beyond4+" wg0"))
 	const wgmux = asNobody + "HOME=/run/own HTTPS_PROXY=http://" + socksPort + " /run/own/wgmux "
 	examine := func(when string) {
 		said := s.client.sh(wgmux + "doctor --json")
-		if !strings.Contains(said, s.inside()[0]+` answers"`) {
+		if !strings.Contains(said, beyond4+` answers"`) {
 			t.Errorf("%s, the doctor says\n%s", when, said)
 		}
 	}
