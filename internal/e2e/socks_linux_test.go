@@ -155,6 +155,7 @@ func TestSocksKeepsItsInviteAndHasADoctor(t *testing.T) {
 	s.serveWeb(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "inside") })
 	s.giveNobody("pasted", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))
 	s.giveNobody("awg.conf", s.server.sh("wgmux peer add bob --amnezia --dns "+beyond4+" wg0"))
+	s.giveNobody("link", s.server.sh("wgmux link wg0"))
 	const wgmux = asNobody + "HOME=/run/own HTTPS_PROXY=http://" + socksPort + " /run/own/wgmux "
 	examine := func(when string) {
 		said := s.client.sh(wgmux + "doctor --json")
@@ -162,7 +163,7 @@ func TestSocksKeepsItsInviteAndHasADoctor(t *testing.T) {
 			t.Errorf("%s, the doctor says\n%s", when, said)
 		}
 	}
-	for _, arguments := range []string{"< /run/own/pasted", "", "/run/own/awg.conf"} {
+	for _, arguments := range []string{"< /run/own/pasted", "", "/run/own/awg.conf", "--link-file /run/own/link /run/own/awg.conf"} {
 		socks := s.client.start(wgmux + "socks " + arguments)
 		waitForLog(socks, "Connected over")
 		if got := s.Client.Run(curlThrough("socks5h", "http://site.test")...); got != "inside" || strings.Contains(socks.Log(), "trying the proxy") {

@@ -86,8 +86,7 @@ func (c *client) Write(p []byte) (int, error) {
 // splice copies both ways until both have ended. An end of data is passed on as
 // that, and a failure as a reset. Source reads from c, perhaps through a buffer.
 func (s *server) splice(c *client, source io.Reader, remote *wgstack.Conn) {
-	defer remote.Close()
-	defer context.AfterFunc(c.ctx, remote.Abort)()
+	disarm := context.AfterFunc(c.ctx, remote.Abort)
 	pass := func(to io.Writer, from io.Reader, closeWrite func() error) {
 		if _, err := io.Copy(to, from); err != nil || c.ctx.Err() != nil {
 			c.abort()
@@ -100,4 +99,7 @@ func (s *server) splice(c *client, source io.Reader, remote *wgstack.Conn) {
 	upward.Go(func() { pass(remote, source, remote.CloseWrite) })
 	pass(c, remote, c.tcp.CloseWrite)
 	upward.Wait()
+	if disarm() { // or the end of data could overtake the reset
+		remote.Close()
+	}
 }

@@ -232,6 +232,8 @@ func TestAThousandConnectionsLeaveNothing(t *testing.T) {
 		return len(open)
 	}
 	r := newRig(t, withDNS)
+	site := r.listen(80)
+	go func() { _ = http.Serve(site, http.NotFoundHandler()) }()
 	stopped := goleak.IgnoreCurrent()
 	r.start()
 	testenv.Check(t, wgstack.Echo{Conn: r.connect(0)}.Exchange(100))
@@ -240,6 +242,11 @@ func TestAThousandConnectionsLeaveNothing(t *testing.T) {
 	var all []*net.TCPConn
 	for i := range 1000 {
 		all = append(all, r.connect(i))
+	}
+	for range 50 { // each keeps its connection to the site
+		c := r.dial(r.Listen, "GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n")
+		r.expect(c, "HTTP/1.1 404")
+		c.Close()
 	}
 	for i, c := range all {
 		testenv.Check(t, wgstack.Echo{Conn: c}.Exchange(100))

@@ -8,9 +8,10 @@ import (
 
 func FuzzPackets(f *testing.F) {
 	for _, addr := range []netip.Addr{nowhere4, nowhere6} {
-		n := packetNetwork{own: addr, link: &pipe{out: make(chan []byte, 1)}}
+		sent := make(chan []byte, 1)
+		n := packetNetwork{own: addr, send: func(packet []byte) { sent <- packet }}
 		n.write(addr, udp, 1, familyOf(addr).echoRequest(7, 1, smallPing))
-		packet := <-n.link.out
+		packet := <-sent
 		f.Add(packet)
 		f.Add(append([]byte{familyOf(addr).exceeded, 0, 0, 0, 0, 0, 0, 0}, packet...))
 	}
