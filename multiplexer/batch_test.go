@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,12 +27,18 @@ type tap struct {
 }
 
 func (p tappedPath) Receive(deliver func([][]byte)) error {
+	var mu sync.Mutex
+	inTurn := func(packets [][]byte) {
+		mu.Lock()
+		defer mu.Unlock()
+		deliver(packets)
+	}
 	return p.ObfuscatedTransport.Receive(func(packets [][]byte) {
 		if m, ok := control.ClientBox(secret).Open(slices.Clone(packets[0])); ok && m.Kind == control.Report && p.taps != nil {
-			p.taps <- tap{m, deliver}
+			p.taps <- tap{m, inTurn}
 			p.taps = nil
 		}
-		deliver(packets)
+		inTurn(packets)
 	})
 }
 

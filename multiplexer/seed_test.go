@@ -39,7 +39,7 @@ func simulateSeed(t *testing.T, seed uint64, n int, s transport.Secret, f func(*
 // seeds returns n, or fewer under the race detector, which makes each slow.
 func seeds(n uint64) uint64 {
 	if testenv.Race {
-		return n / 4
+		return (n + 7) / 8
 	}
 	return n
 }

@@ -91,6 +91,10 @@ func (s *selector) review(p *path, q probe.Quality) {
 		s.upgrade.complaint = c
 		s.upgrade.queue = s.alternatives()
 		s.upgrade.noBetter = nil
+		s.upgrade.isBrief = !c.load().IsLight() && !here.hasCollapsed(c)
+		if s.upgrade.isBrief {
+			s.upgrade.skipAhead(briefTrials * here.fruitless)
+		}
 	}
 }
 
@@ -142,7 +146,7 @@ func (s *selector) sampleBlindly() {
 	here := s.networks.present()
 	lossy := q.Down.Lost >= blindPackets && q.Down.Loss() >= blindLoss
 	// Under load the loss may be the link's own limit, and a race would cost more.
-	light := q.Down.Rate < lightLoad && when.Within(s.health.lastData, time.Second, s.now)
+	light := q.Down.Rate < probe.LightRate && when.Within(s.health.lastData, time.Second, s.now)
 	if lossy && light && s.state == connected && s.mayChoose() && !s.now.Before(here.reviewAt) {
 		here.noteNothingBetter(complaint{loss: q.Down.Loss()}, s.dice, s.now)
 		s.health.distrust(s.now.Add(blindRace), true)

@@ -11,9 +11,6 @@ import (
 const (
 	// dialCost is about what a TLS handshake takes, in bytes.
 	dialCost = 8e3
-	// A load up to this, in bytes a second, goes on both paths from the start. A
-	// heavier one goes on the new path first, since most trials end there.
-	lightLoad = 64e3
 	// escapeSetbacks put off the return to a path that was left as bad by a minute.
 	escapeSetbacks = 3
 )
@@ -30,12 +27,12 @@ func (s *selector) tryToEscape(c *candidate) {
 func (s *selector) tryToReturn(c *candidate) {
 	why, foundBad := s.networks.present().findingOn(c, s.now)
 	load := why.load()
-	load.LargeJoins = !load.IsHeavy() && !c.isBlameless
+	load.LargeJoins = !load.HasFillers() && !c.isBlameless
 	s.upgrade.schedule(c, s.now)
 	if foundBad && s.allowance.saving {
 		return
 	}
-	if !load.IsHeavy() || s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false) {
+	if !load.HasFillers() || s.allowance.affords(load.Cost(s.current.probes.RoundTrip()), false) {
 		s.startTrial(c, toReturn, load)
 	}
 }
@@ -56,7 +53,7 @@ func (s *selector) startTrial(c *candidate, why purpose, load probe.Load) {
 		s.chainIfCapped(p)
 	}
 	if s.current.isChain() || s.caps().has(c, s.now) {
-		load.LargeJoins = !load.IsHeavy()
+		load.LargeJoins = !load.HasFillers()
 	}
 	s.upgrade.trial = &trial{purpose: why, path: p, load: load}
 	s.spendOnTrial(dialCost)
@@ -64,7 +61,7 @@ func (s *selector) startTrial(c *candidate, why purpose, load probe.Load) {
 
 // spendOnTrial lets the return to a preferred path use up the credit, but make no debt.
 func (s *selector) spendOnTrial(bytes float64) {
-	if t := s.upgrade.trial; t.purpose != toEscape && !t.load.IsHeavy() {
+	if t := s.upgrade.trial; t.purpose != toEscape && !t.load.HasFillers() {
 		bytes = min(bytes, max(s.allowance.credit(), 0))
 	}
 	s.allowance.spend(bytes)
@@ -73,10 +70,11 @@ func (s *selector) spendOnTrial(bytes float64) {
 func (s *selector) startTests() {
 	t := s.upgrade.trial
 	if !t.path.measures || !s.current.measures { // an older relay only echoes joins
-		t.load = probe.Load{LargeJoins: t.load.LargeJoins || t.load.IsHeavy()}
+		t.load = probe.Load{LargeJoins: t.load.LargeJoins || t.load.HasFillers()}
 	}
 	s.startTest(t.path)
-	if t.purpose == toEscape && t.load.Up+t.load.Down <= lightLoad {
+	// A heavier load goes on the new path first, since most trials end there.
+	if t.purpose == toEscape && t.load.IsLight() {
 		s.startTest(s.current)
 	}
 }
@@ -123,7 +121,7 @@ func (s *selector) contest(t *trial) contest {
 	case t.purpose == toReturn:
 		c.preferred = true
 		c.complaint, _ = s.networks.present().findingOn(t.path.candidate, s.now)
-	case !t.load.IsHeavy():
+	case !t.load.HasFillers():
 		c.complaint = complaint{} // so no rate was tested
 	}
 	return c
@@ -188,7 +186,7 @@ func (s *selector) failTrial() {
 	case t.purpose == toEscape && answered:
 		// A new flow of the same candidate is worth its bytes only for want of others.
 		s.upgrade.dropFromQueue(s.current)
-		s.upgrade.noBetter = append(s.upgrade.noBetter, c)
+		s.upgrade.noteNoBetter(c)
 	}
 	s.stopTrial()
 	if !t.path.dropped && s.race == nil {

@@ -17,6 +17,9 @@ const (
 	patience = 2 * time.Second
 	// maxStages bounds a test that stays unsure.
 	maxStages = 4
+	// A path that is merely full is compared with so many at a time, since each
+	// trial takes the link from the user.
+	briefTrials = 2
 )
 
 // upgrade decides when to move by choice. The path in use carries the data all the
@@ -29,6 +32,7 @@ type upgrade struct {
 	complaint complaint    // that the queue is being tried for
 	queue     []*candidate // nil unless the path in use is under review
 	noBetter  []*candidate // that answered in this review, and lost
+	isBrief   bool         // the review ends after briefTrials of those
 }
 
 // A purpose is what a trial is to find out.
@@ -70,6 +74,22 @@ func (u *upgrade) isTrying(p *path) bool { return u.trial != nil && u.trial.path
 func (u *upgrade) isRenewing() bool { return u.trial != nil && u.trial.purpose == toRenew }
 
 func (u *upgrade) isExplaining(p *path) bool { return u.isTrying(p) && u.trial.purpose == toExplain }
+
+// skipAhead makes the queue start n places on. Its last stays the last.
+func (u *upgrade) skipAhead(n int) {
+	if others := len(u.queue) - 1; others > briefTrials {
+		n %= others
+		u.queue = slices.Concat(u.queue[n:others], u.queue[:n], u.queue[others:])
+	}
+}
+
+// noteNoBetter takes a candidate that has answered, and lost.
+func (u *upgrade) noteNoBetter(c *candidate) {
+	u.noBetter = append(u.noBetter, c)
+	if u.isBrief && len(u.noBetter) >= briefTrials {
+		u.queue = u.queue[:0]
+	}
+}
 
 // dropFromQueue spares the candidate of the path in use, which may be nil, a trial.
 func (u *upgrade) dropFromQueue(current *path) {

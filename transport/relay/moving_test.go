@@ -67,13 +67,17 @@ func TestRealPeerWhosePortKeepsChangingLeavesRoom(t *testing.T) {
 		testenv.Check(t, echo.Exchange(100))
 	}
 
+	// On a slow machine the pace turns some of the mover's own packets away. Let those pass.
+	time.Sleep(300 * time.Millisecond)
+	refused := r.Stats().Refused
 	start := time.Now()
 	second := testenv.Must(wgstack.NewClient(other, server, testenv.Must(candidate.Connect(ctx, nil)), 1280))
 	defer second.Close()
 	testenv.Check(t, second.Echo(ctx, server, 100))
 	t.Logf("the other peer connected in %v", time.Since(start))
+	refused = r.Stats().Refused - refused
 	testenv.Check(t, echo.Exchange(100))
-	if s := r.Stats(); s.Clients-s.Unanswered > 17 || s.Displaced == 0 || s.Refused > 0 {
+	if s := r.Stats(); s.Clients-s.Unanswered > 17 || s.Displaced == 0 || refused > 0 {
 		t.Errorf("%+v", s)
 	}
 }

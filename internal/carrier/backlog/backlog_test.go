@@ -99,7 +99,7 @@ func TestStandingQueueStaysShort(t *testing.T) {
 					t.Fatalf("at %d ms, packet %d followed %d and had waited %v", now, n, last, age)
 				}
 				last = n
-				waited += (now-born[n])*len(b.Packets)
+				waited += (now - born[n]) * len(b.Packets)
 			}
 			time.Sleep(time.Millisecond)
 		}

@@ -11,6 +11,9 @@ const (
 	// FillerSize is the mean, with control.MaxSize the most.
 	FillerSize = control.MaxSize - 48
 
+	// LightRate is in bytes a second.
+	LightRate = 64e3
+
 	// A stage of a test is long enough for jitter to matter little, and has enough
 	// packets to tell a loss of a third from none, and to outlast known filters,
 	// which cut a flow after some 25.
@@ -29,12 +32,15 @@ type Load struct {
 	LargeJoins bool
 }
 
-// IsHeavy reports whether l can show a limit on the rate.
-func (l Load) IsHeavy() bool { return l.Up+l.Down > 0 }
+// HasFillers reports whether l can show a limit on the rate.
+func (l Load) HasFillers() bool { return l.Up+l.Down > 0 }
+
+// IsLight reports whether l takes little of any link but the slowest.
+func (l Load) IsLight() bool { return l.Up+l.Down <= LightRate }
 
 // warmUp is for a bucket to empty, and for a transport's own window to open.
 func (l Load) warmUp(rtt time.Duration) time.Duration {
-	if !l.IsHeavy() {
+	if !l.HasFillers() {
 		return 0
 	}
 	return max(minWarmUp, 3*rtt)
@@ -88,7 +94,7 @@ func (t *Test) NoteJoin(now time.Time) { t.count(1, now) }
 // FillAt returns when Fill is due. Fillers go about two at a time, since a policer
 // would drop a burst.
 func (t *Test) FillAt(log *Log) time.Time {
-	if !t.IsHeavy() || !t.isSending(log) {
+	if !t.HasFillers() || !t.isSending(log) {
 		return when.Never()
 	}
 	gap := time.Duration(2 * FillerSize / max(t.Up, t.Down) * float64(time.Second))
@@ -150,7 +156,7 @@ func (t *Test) Result(log *Log) (q Quality) {
 	q.Up = t.last.up.since(t.first.up)
 	q.Down = t.last.down.since(t.first.down)
 	q.setRoundTrips(t.roundTrips)
-	if !t.IsHeavy() { // so a queue that grew was another's doing
+	if !t.HasFillers() { // so a queue that grew was another's doing
 		q.Up.Lag = 0
 		q.Down.Lag = 0
 	}
