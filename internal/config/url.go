@@ -76,6 +76,10 @@ func parseURL(raw string) (*location, error) {
 			l.params.Add(unescape(key), unescape(value))
 		}
 	}
+	// Release 1's init wrote no sni=, so people and their scripts append one to what init writes.
+	if names := l.params["sni"]; len(names) > 1 {
+		l.params.Set("sni", names[len(names)-1])
+	}
 	switch {
 	case bad:
 		return nil, errors.New("a % is not followed by two hex digits; write % itself as %25")

@@ -78,6 +78,9 @@ func CheckURL(url string) error {
 	}
 	url, _, _ = strings.Cut(url, "#")
 	_, query, _ := strings.Cut(url, "?")
+	if strings.Count("&"+query, "&sni=") > 1 { // release 1 would refuse the whole link
+		return errors.New(`parameter "sni" is given twice; keep one`)
+	}
 	for pair := range strings.SplitSeq(query, "&") {
 		if key, _, _ := strings.Cut(pair, "="); pair != "" && !slices.Contains(parameters, key) {
 			return fmt.Errorf("a link carries only the parameters %s and hello; modules travel as offers", strings.Join(parameters, ", "))
