@@ -6,6 +6,8 @@ import (
 	"github.com/wgmux/wgmux/internal/wg/wire"
 )
 
+const cacheLine = 64
+
 // A Count is a number of packets, and their bytes. Both wrap around.
 type Count struct{ Packets, Bytes uint32 }
 
@@ -16,8 +18,10 @@ func (c Count) minus(earlier Count) Count {
 // A Counter counts what one path carries in one direction, for one atomic
 // operation a batch. It is safe for concurrent use.
 type Counter struct {
-	count   atomic.Uint64 // bytes in the upper half, so that they carry into nothing
+	_       [cacheLine]byte // each direction has a goroutine of its own
+	count   atomic.Uint64   // bytes in the upper half, so that they carry into nothing
 	largest atomic.Uint32
+	_       [cacheLine]byte
 }
 
 // Add counts a batch.
@@ -65,7 +69,9 @@ func (g *Gaps) Add(data [][]byte) {
 	}
 	ahead = max(ahead, 0) // late packets fill earlier gaps
 	g.next += uint64(ahead)
-	g.missing.Add(uint32(ahead) - uint32(len(data)))
+	if missing := uint32(ahead) - uint32(len(data)); missing != 0 {
+		g.missing.Add(missing)
+	}
 }
 
 // Missing returns the total so far, which wraps around.
