@@ -51,6 +51,9 @@ func ParseOffer(raw string) (Offer, error) {
 	if strings.Contains(l.host, "%") {
 		return Offer{}, errors.New("an address with a zone cannot be offered: only the client chooses its interface")
 	}
+	if l.repeatsSNI {
+		return Offer{}, errors.New(`parameter "sni" is given twice; keep one`)
+	}
 	o := Offer{Host: l.host, NeedsModule: l.hasModule(), location: *l}
 	for _, key := range slices.Sorted(maps.Keys(l.params)) {
 		// To a packet module, key= is a setting like any other.

@@ -21,6 +21,8 @@ type location struct {
 	scheme, user, host, path, name string
 	ports                          Ports
 	params                         url.Values
+
+	repeatsSNI bool // which release 1 refuses
 }
 
 // address has only the first port of a range.
@@ -79,6 +81,7 @@ func parseURL(raw string) (*location, error) {
 	// Release 1's init wrote no sni=, so people and their scripts append one to what init writes.
 	if names := l.params["sni"]; len(names) > 1 {
 		l.params.Set("sni", names[len(names)-1])
+		l.repeatsSNI = true
 	}
 	switch {
 	case bad:

@@ -44,7 +44,7 @@ up{name="a\"} 1\nb\\` + "\uFFFD" + `",state="idle"} 0.25
 
 func TestOnlyTheFullCommandLinksMetrics(t *testing.T) {
 	const self = "github.com/wgmux/wgmux/internal/daemon/admin/metrics"
-	const commands = "cmd/wgmux internal/cli internal/daemon/admin internal/daemon/doctor internal/daemon/people internal/daemon/server internal/daemon/tunnel"
+	const commands = "cmd/wgmux internal/cli internal/daemon/admin internal/daemon/doctor internal/daemon/people internal/daemon/server internal/daemon/socks internal/daemon/tunnel"
 	for tags, want := range map[string]string{"": commands, "small": ""} {
 		out, err := exec.Command("go", "list", "-tags="+tags, "-f", `{{range .Deps}}{{if eq . "`+self+`"}}{{$.ImportPath}}{{end}}{{end}}`, "../../../../...").Output()
 		if err != nil {
