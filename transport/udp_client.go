@@ -50,11 +50,19 @@ func (c *udpClient) Send(packets [][]byte) error {
 }
 
 func (c *udpClient) Receive(deliver func([][]byte)) error {
-	err := c.conn.Receive(func(_ udpio.Peer, datagrams [][]byte) {
+	return c.cause(c.conn.Receive(c.decodeFor(deliver)))
+}
+
+// ReceiveIn is for a relay, which has too many sockets for a goroutine each.
+func (c *udpClient) ReceiveIn(pool *udpio.Pool, deliver func([][]byte), ended func(error)) error {
+	return pool.Add(c.conn, c.decodeFor(deliver), func(err error) { ended(c.cause(err)) })
+}
+
+func (c *udpClient) decodeFor(deliver func([][]byte)) func(udpio.Peer, [][]byte) {
+	return func(_ udpio.Peer, datagrams [][]byte) {
 		c.conn.IgnoreICMP() // the path has worked
 		c.decode(datagrams, deliver)
-	})
-	return c.cause(err)
+	}
 }
 
 // cause prefers the codec's reason to the closed socket that followed it.

@@ -37,7 +37,7 @@ func (r *Relay) newClient(f *flow, first wire.Kind, anchor control.Anchor) *clie
 	if r.sweeper == nil {
 		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
 	}
-	r.workers.Go(func() { r.listenToWireGuard(c) })
+	r.listenToWireGuard(c)
 	return c
 }
 

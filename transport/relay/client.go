@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wgmux/wgmux/internal/carrier/backlog"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 	"github.com/wgmux/wgmux/internal/session/bond"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
@@ -32,18 +33,39 @@ type client struct {
 	standing
 }
 
+// ownReaders is how many clients get a goroutine each, in which they wait for
+// nobody. Later ones share the pool's, to save memory.
+const ownReaders = 64
+
+// A poolable is a socket that a pool can read.
+type poolable interface {
+	ReceiveIn(pool *udpio.Pool, deliver func([][]byte), ended func(error)) error
+}
+
 func (r *Relay) listenToWireGuard(c *client) {
-	err := c.upstream.Receive(func(packets [][]byte) {
-		if c.draining.Load() == 0 && c.forward(packets) {
+	deliver := func(packets [][]byte) { r.fromWireGuard(c, packets) }
+	ended := func(err error) { r.socketEnded(c, err) }
+	if socket, ok := c.upstream.(poolable); ok && len(r.clients) > ownReaders {
+		if err := socket.ReceiveIn(&r.pool, deliver, ended); err == nil {
 			return
 		}
-		// The packets are in a borrowed buffer of megabytes. Thousands of
-		// clients must not each hold one while they wait for the relay's lock.
-		if c.slow.Add(packets) {
-			c.draining.Add(1)
-			r.workers.Go(func() { r.drain(c) })
-		}
-	})
+	}
+	r.workers.Go(func() { ended(c.upstream.Receive(deliver)) })
+}
+
+func (r *Relay) fromWireGuard(c *client, packets [][]byte) {
+	if c.draining.Load() == 0 && c.forward(packets) {
+		return
+	}
+	// The packets are in a borrowed buffer of megabytes, and other clients may
+	// share this goroutine. So it must not wait for the relay's lock.
+	if c.slow.Add(packets) {
+		c.draining.Add(1)
+		r.workers.Go(func() { r.drain(c) })
+	}
+}
+
+func (r *Relay) socketEnded(c *client, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, alive := r.clients[c]; alive {
@@ -125,7 +147,7 @@ func (r *Relay) markAnswered(c *client) {
 
 func (c *client) answered() bool { return !c.waiting }
 
-// send closes a broken socket, so that listenToWireGuard drops the client.
+// send closes a broken socket, so that socketEnded drops the client.
 func (c *client) send(packets ...[]byte) {
 	if err := c.upstream.Send(packets); err != nil {
 		c.upstream.Close()

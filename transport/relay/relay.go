@@ -21,6 +21,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/secrets"
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -55,6 +56,7 @@ type Relay struct {
 	keys      atomic.Pointer[keyring]
 	secrets   secrets.Set[*control.Box]
 	workers   sync.WaitGroup
+	pool      udpio.Pool
 
 	junk, wrongSecret, wrongKey atomic.Uint64
 
@@ -167,6 +169,7 @@ func (r *Relay) Close() error {
 	for _, l := range listeners {
 		l.Close()
 	}
+	r.pool.Close() // first, since it starts workers
 	r.workers.Wait()
 	return nil
 }

@@ -120,9 +120,11 @@ func (r *Relay) sessionFor(f *flow, m control.Message, sealedBy *secret) *client
 	if inAnother || wrongSecret {
 		return nil
 	}
-	s := &session{id: m.Session, secret: sealedBy, began: time.Now()}
+	var s *session
 	if c != nil {
 		s = c.session
+	} else {
+		s = &session{id: m.Session, secret: sealedBy, began: time.Now()}
 	}
 	if !s.acceptSeq(m.Seq) {
 		r.stats.Replayed++

@@ -20,6 +20,8 @@ type Conn struct {
 	ipv6 bool // the socket's family; it may carry IPv4 too
 	gso  atomic.Bool
 	icmp ICMPFilter
+
+	member atomic.Pointer[member] // nil unless a [Pool] reads it
 }
 
 // New takes udp over, also when it fails.
@@ -75,6 +77,13 @@ func mmsg(call, fd uintptr, messages []mmsghdr) (int, syscall.Errno) {
 			return int(n), errno
 		}
 	}
+}
+
+// readyNow runs epoll_pwait without waiting, and so as [mmsg] does. It returns the
+// number of events, and has no cause to fail.
+func readyNow(epoll uintptr, events []unix.EpollEvent) int {
+	n, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	return int(n)
 }
 
 // ancillary has room for a segment size and a packet info, suitably aligned.

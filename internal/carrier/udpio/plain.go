@@ -75,3 +75,14 @@ func ListenGroup(address string, _ int) ([]*Conn, error) {
 	}
 	return []*Conn{conn}, nil
 }
+
+// A Pool reads many sockets with few goroutines, but only on Linux.
+type Pool struct{}
+
+// Add fails, so the caller must call Receive.
+func (*Pool) Add(*Conn, func(Peer, [][]byte), func(error)) error { return errors.ErrUnsupported }
+
+// Close does nothing.
+func (*Pool) Close() {}
+
+func (*Conn) leavePool(error) {}

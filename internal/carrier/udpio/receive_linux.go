@@ -14,36 +14,57 @@ import (
 // Receive calls deliver with each run of datagrams from one peer, up to the
 // first error. They may be changed, and are valid until deliver returns.
 func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
-	var (
-		in    *inbox
-		n     int
-		errno syscall.Errno
-		want  = fewSlots
-	)
-	read := func(fd uintptr) bool {
-		if in, errno = borrowInbox(fd); errno == 0 {
-			if n, errno = mmsg(unix.SYS_RECVMMSG, fd, in.messages[:min(want, len(in.messages))]); errno != 0 {
-				in.release()
-			}
-		}
-		return errno != unix.EAGAIN
-	}
+	r := reader{want: fewSlots}
+	read := r.read
 	for {
 		err := c.raw.Read(read)
-		switch {
-		case c.icmp.RetryRead(err):
-		case err != nil:
+		if c.icmp.RetryRead(err) {
+			continue
+		}
+		if err == nil {
+			err = c.handOver(&r, deliver)
+		}
+		if err != nil {
 			return err
-		case errno == 0:
-			want = in.nextRead(n, want)
-			in.deliver(n, deliver)
-			in.release()
-		case errno == unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
-		case c.icmp.RetryRead(errno):
-		default:
-			return os.NewSyscallError("receive", errno)
 		}
 	}
+}
+
+// A reader holds the arguments and results of one recvmmsg.
+type reader struct {
+	want  int
+	in    *inbox
+	n     int
+	errno syscall.Errno
+}
+
+// read reports whether the socket had anything: datagrams, or an error.
+func (r *reader) read(fd uintptr) bool {
+	r.in, r.errno = borrowInbox(fd)
+	if r.errno == 0 {
+		r.n, r.errno = mmsg(unix.SYS_RECVMMSG, fd, r.in.messages[:min(r.want, len(r.in.messages))])
+		if r.errno != 0 {
+			r.in.release()
+			r.in = nil // or an idle socket would keep it from the collector
+		}
+	}
+	return r.errno != unix.EAGAIN
+}
+
+// handOver delivers what r has read, and returns an error that ends the reading.
+func (c *Conn) handOver(r *reader, deliver func(Peer, [][]byte)) error {
+	switch {
+	case r.errno == 0:
+		r.want = r.in.nextRead(r.n, r.want)
+		r.in.deliver(r.n, deliver)
+		r.in.release()
+	case r.errno == unix.EAGAIN:
+	case r.errno == unix.EMSGSIZE: // the kernel has learnt a smaller path MTU, and will fragment
+	case c.icmp.RetryRead(r.errno):
+	default:
+		return os.NewSyscallError("receive", r.errno)
+	}
+	return nil
 }
 
 // nextRead returns how many datagrams to ask for: many if they are small and

@@ -27,7 +27,10 @@ type Peer struct {
 }
 
 // Close closes the socket and ends Receive.
-func (c *Conn) Close() error { return c.udp.Close() }
+func (c *Conn) Close() error {
+	c.leavePool(net.ErrClosed)
+	return c.udp.Close()
+}
 
 // LocalAddr returns the address that the socket is bound to.
 func (c *Conn) LocalAddr() netip.AddrPort {
