@@ -60,7 +60,7 @@ func TestMemoryForEachClient(t *testing.T) {
 	t.Parallel()
 	const (
 		n      = 2000
-		budget = 200.0 / 10000 // MiB
+		budget = 100.0 / 10000 // MiB
 	)
 	if descriptors.Limit() < 2*n {
 		t.Skip("needs more file descriptors")

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/wgmux/wgmux/internal/daemon/admin"
+	"github.com/wgmux/wgmux/internal/host/garbage"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
 	"github.com/wgmux/wgmux/internal/offers"
@@ -79,6 +80,7 @@ func Run(ctx context.Context, settings Settings, reread func() (Settings, error)
 	s.announce()
 	defer sdnotify.Stopping()
 	defer procs.Follow()()
+	defer garbage.Follow()()
 	peers, stopWatching := watchPeers(settings.WireGuard, s.lookAtPeers)
 	defer func() { stopWatching() }()
 	for {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/garbage"
 	"github.com/wgmux/wgmux/internal/host/netwatch"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/route"
@@ -97,6 +98,7 @@ func (q *quickTunnel) carry(ctx context.Context) (err error) {
 		return err
 	}
 	defer procs.Follow()()
+	defer garbage.Follow()()
 	defer func() { err = errors.Join(err, q.takeDown(err)) }()
 	if err := q.derive(); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/wgmux/wgmux/internal/daemon"
+	"github.com/wgmux/wgmux/internal/host/garbage"
 	"github.com/wgmux/wgmux/internal/host/procs"
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
 )
@@ -32,6 +33,7 @@ func serveSidecar(ctx context.Context, in *instance) error {
 	sdnotify.Ready("listening on " + runner.Addr().String())
 	defer sdnotify.Stopping()
 	defer procs.Follow()()
+	defer garbage.Follow()()
 	defer context.AfterFunc(ctx, func() { runner.Close() })()
 	return runner.Run()
 }
