@@ -7,8 +7,6 @@
 package backlog
 
 import (
-	"bytes"
-	"encoding/binary"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,15 +20,17 @@ import (
 const MaxPacket = 1<<16 - 1
 
 const (
-	// As in CoDel (RFC 8289), a burst may pass and a standing queue may not:
-	// once packets have been older than target for all of grace, they go.
-	target = 20 * time.Millisecond
-	grace  = 100 * time.Millisecond
-	maxAge = time.Second
+	// Larger control messages are a test's load or a module, which must not starve data.
+	maxUrgent = 512
+	// maxSmall fits an acknowledgement, a ping, a name's look-up or 20 ms of speech.
+	maxSmall = 320
+	// smallBurst is how many bytes of those may go before a large packet has its turn.
+	smallBurst = 1500
 
 	// 2 MiB is 4 ms at 4 Gbit/s: enough to outlast a time slice.
-	maxBulk   = 2 << 20 / edition.Slower
-	maxUrgent = 64 << 10
+	bulkCapacity   = 2 << 20 / edition.Slower
+	smallCapacity  = bulkCapacity / 8
+	urgentCapacity = 64 << 10
 
 	// What has been taken can no longer be dropped, so a slow path gets little
 	// at a time. A fast one has a longer backlog, and gets a share of that.
@@ -39,24 +39,32 @@ const (
 )
 
 // A Queue has any number of senders and at most one writer. Handshakes and
-// control messages overtake data. The zero value is empty and has no writer.
+// probes overtake data. Small packets overtake large ones, for up to
+// half of the bytes. The zero value is empty and has no writer.
 type Queue struct {
-	mu           sync.Mutex
-	writing      bool
-	urgent, bulk lane
-	epoch        time.Time
-	late         bool
-	lateSince    time.Duration
-	dropped      atomic.Uint64
+	mu                  sync.Mutex
+	writing             bool
+	urgent, small, bulk lane
+	smallLead           int // bytes by which small packets are ahead of large ones that wait
+	epoch               time.Time
+	dropped             atomic.Uint64
 }
 
 // Claim makes the caller the writer, unless there is one. The queue is then
 // empty, so the caller may write packets without adding them. A writer calls
-// Take until that returns false.
+// Take until that returns false, or resigns.
 func (q *Queue) Claim() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.claim()
+}
+
+// Resign ends the writer's turn, unless packets wait, and reports whether it did.
+func (q *Queue) Resign() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.writing = q.size() > 0
+	return !q.writing
 }
 
 func (q *Queue) claim() bool {
@@ -74,24 +82,25 @@ func (q *Queue) Add(packets [][]byte) bool {
 		switch {
 		case len(p) > MaxPacket:
 			q.Drop()
-		case IsUrgent(p) && q.urgent.size()+len(p) <= maxUrgent:
+		case IsUrgent(p) && q.urgent.size()+len(p) <= urgentCapacity:
 			q.urgent.push(p, now)
+		case len(p) <= maxSmall:
+			q.dropped.Add(q.small.shrink(smallCapacity - len(p)))
+			q.small.push(p, now)
 		default:
-			for q.bulk.size()+len(p) > maxBulk {
-				q.bulk.pop()
-				q.Drop()
-			}
+			q.dropped.Add(q.bulk.shrink(bulkCapacity - len(p)))
 			q.bulk.push(p, now)
 		}
 	}
-	q.dropOlder(now - maxAge)
+	q.dropped.Add(q.small.dropOlder(now - maxAge))
+	q.dropped.Add(q.bulk.dropOlder(now - maxAge))
 	return q.claim()
 }
 
-// IsUrgent reports whether a packet is a handshake or a control message, and so overtakes data.
+// IsUrgent reports whether a packet is a handshake or a probe, and so overtakes data.
 func IsUrgent(packet []byte) bool {
 	kind := wire.Classify(packet)
-	return kind != wire.Data && kind != wire.Junk
+	return kind != wire.Data && kind != wire.Junk && len(packet) <= maxUrgent
 }
 
 // Take moves the next packets into b. If there are none it returns false, and
@@ -103,23 +112,43 @@ func (q *Queue) TakeSome(b *transport.Batch, limit int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b.Reset(nil)
-	if q.bulk.size() > 0 {
-		q.dropStale(q.now())
+	if q.size() > 0 {
+		now := q.now()
+		q.dropped.Add(q.small.dropStale(now))
+		q.dropped.Add(q.bulk.dropStale(now))
 	}
-	room := min(max(minTake, q.bulk.size()/4), maxTake, limit)
-	for _, l := range []*lane{&q.urgent, &q.bulk} {
-		for room > 0 && l.size() > 0 {
-			p := l.pop()
-			b.Packets = append(b.Packets, append(b.Alloc(len(p))[:0], p...))
-			room -= recordHeader + len(p)
-		}
-		l.release()
+	room := min(max(minTake, q.size()/4), maxTake, limit)
+	for room > 0 && q.size() > 0 {
+		p := q.pop()
+		b.Packets = append(b.Packets, append(b.Alloc(len(p))[:0], p...))
+		room -= recordHeader + len(p)
 	}
-	if len(b.Packets) == 0 {
-		q.writing = false
-		q.late = false
-	}
+	q.urgent.release()
+	q.small.release()
+	q.bulk.release()
+	q.writing = len(b.Packets) > 0
 	return q.writing
+}
+
+func (q *Queue) size() int { return q.urgent.size() + q.small.size() + q.bulk.size() }
+
+// pop returns the packet whose turn it is. Without turns, a download's
+// acknowledgements could fill a narrow uplink, and keep every request off it.
+func (q *Queue) pop() []byte {
+	if q.urgent.size() > 0 {
+		return q.urgent.pop()
+	}
+	if q.bulk.size() == 0 {
+		q.smallLead = 0
+	}
+	if q.small.size() > 0 && q.smallLead < smallBurst {
+		p := q.small.pop()
+		q.smallLead += len(p)
+		return p
+	}
+	p := q.bulk.pop()
+	q.smallLead = max(q.smallLead-len(p), 0)
+	return p
 }
 
 // Drop counts a packet that the writer could not send.
@@ -133,68 +162,4 @@ func (q *Queue) now() time.Duration {
 		q.epoch = time.Now()
 	}
 	return time.Since(q.epoch)
-}
-
-func (q *Queue) dropStale(now time.Duration) {
-	switch {
-	case now-q.bulk.oldest() <= target:
-		q.late = false
-	case !q.late:
-		q.late = true
-		q.lateSince = now
-	case now-q.lateSince >= grace:
-		q.dropOlder(now - target)
-	}
-	q.dropOlder(now - maxAge)
-}
-
-func (q *Queue) dropOlder(limit time.Duration) {
-	for q.bulk.size() > 0 && q.bulk.oldest() < limit {
-		q.bulk.pop()
-		q.Drop()
-	}
-}
-
-// A lane is a run of records: a time of arrival, a length and a packet.
-type lane struct{ records *bytes.Buffer }
-
-const recordHeader = 8 + 2
-
-// buffers are borrowed, so that a flow with no backlog holds no memory.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func (l *lane) size() int {
-	if l.records == nil {
-		return 0
-	}
-	return l.records.Len()
-}
-
-func (l *lane) push(p []byte, now time.Duration) {
-	if l.records == nil {
-		l.records = buffers.Get().(*bytes.Buffer)
-	}
-	var header [recordHeader]byte
-	binary.NativeEndian.PutUint64(header[:], uint64(now))
-	binary.NativeEndian.PutUint16(header[8:], uint16(len(p)))
-	l.records.Write(header[:])
-	l.records.Write(p)
-}
-
-func (l *lane) oldest() time.Duration {
-	return time.Duration(binary.NativeEndian.Uint64(l.records.Bytes()))
-}
-
-// pop returns the oldest packet, which is valid until the next push or release.
-func (l *lane) pop() []byte {
-	header := l.records.Next(recordHeader)
-	return l.records.Next(int(binary.NativeEndian.Uint16(header[8:])))
-}
-
-func (l *lane) release() {
-	if l.records != nil && l.records.Len() == 0 {
-		l.records.Reset()
-		buffers.Put(l.records)
-		l.records = nil
-	}
 }

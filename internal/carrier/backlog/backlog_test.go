@@ -50,7 +50,7 @@ func TestFullQueueKeepsUrgentAndNewest(t *testing.T) {
 			kept += len(b.Packets)
 			last = counter(b.Packets[len(b.Packets)-1])
 		}
-		if kept*1400 > maxBulk || last != 5999 || q.Dropped() != uint64(6001-kept) {
+		if kept*1400 > bulkCapacity || last != 5999 || q.Dropped() != uint64(6001-kept) {
 			t.Errorf("kept %d up to number %d, and counted %d drops", kept, last, q.Dropped())
 		}
 	})
@@ -84,7 +84,6 @@ func TestStandingQueueStaysShort(t *testing.T) {
 		var born []int
 		busyUntil := 0
 		taken := 0
-		waited := 0
 		last := -1
 		for now := range 3000 {
 			for range random.IntN(5) {
@@ -95,16 +94,57 @@ func TestStandingQueueStaysShort(t *testing.T) {
 				busyUntil = now + len(b.Packets)
 				taken += len(b.Packets)
 				n := counter(b.Packets[0])
-				if age := time.Duration(now-born[n]) * time.Millisecond; n <= last || age > target+grace {
+				age := time.Duration(now-born[n]) * time.Millisecond
+				if n <= last || age > patience || (now > 1000 && age > 2*target) {
 					t.Fatalf("at %d ms, packet %d followed %d and had waited %v", now, n, last, age)
 				}
 				last = n
-				waited += (now - born[n]) * len(b.Packets)
 			}
 			time.Sleep(time.Millisecond)
 		}
-		if mean := time.Duration(waited/taken) * time.Millisecond; taken < 2900 || mean > 2*target {
-			t.Errorf("the path carried %d packets of a possible 3000, after a mean wait of %v", taken, mean)
+		if taken < 2900 {
+			t.Errorf("the path carried %d packets of a possible 3000", taken)
+		}
+	})
+}
+
+func TestAShortStallCostsFewPackets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		var b transport.Batch
+		q.Add(data(0, 100))
+		time.Sleep(300 * time.Millisecond)
+		for q.TakeSome(&b, 1) {
+			time.Sleep(2 * time.Millisecond)
+		}
+		if n := q.Dropped(); n == 0 || n > 3 {
+			t.Errorf("dropped %d of 100 packets, want just enough to slow a flow down", n)
+		}
+	})
+}
+
+func TestSmallPacketsPassButStarveNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q Queue
+		var b transport.Batch
+		q.Add(data(0, 20))
+		q.Add([][]byte{transporttest.Data(1, 1<<63, 1100)}) // a test's load
+		for i := range uint64(1000) {
+			q.Add([][]byte{transporttest.Data(1, 100+i, 96)})
+		}
+		var small, large int
+		for large < 20*1400 && q.TakeSome(&b, 1) {
+			switch p := b.Packets[0]; {
+			case len(p) == 96 && counter(p) == 100+small/96:
+				small += len(p)
+			case len(p) == 1400 && counter(p) == large/1400 && small > 0:
+				large += len(p)
+			default:
+				t.Fatalf("after %d small and %d large bytes came %d bytes, numbered %d", small, large, len(p), counter(p))
+			}
+		}
+		if small < large || small > large+smallBurst {
+			t.Errorf("small packets had %d bytes, and large ones %d", small, large)
 		}
 	})
 }
