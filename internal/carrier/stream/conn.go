@@ -27,13 +27,13 @@ const Overhead = 32 - 8 + lengthSize
 // A Conn is one end of a stream. Its methods follow the rules of
 // [transport.ObfuscatedTransport].
 //
-// While the socket keeps up, Send writes to it directly. When it does not, a
-// goroutine waits for it, and later packets go through a backlog.
+// While the path keeps up, Send writes to the socket directly. When it does
+// not, a goroutine waits for it, and packets go through a backlog.
 type Conn struct {
 	socket  *Socket
 	top     io.ReadWriteCloser
 	queue   backlog.Queue
-	taken   transport.Batch // belongs to the queue's writer
+	room    int // what is left of the kernel's last answer; belongs to the queue's writer
 	failure atomic.Pointer[error]
 	known   atomic.Bool // something has been sent
 }
@@ -41,7 +41,7 @@ type Conn struct {
 // New takes over a socket and the topmost layer on it, which may be the socket
 // itself. That layer's Write and Close must wait for nothing but the socket.
 func New(socket *Socket, top io.ReadWriteCloser) *Conn {
-	socket.stopBlocking()
+	socket.collecting.Store(true)
 	return &Conn{socket: socket, top: top}
 }
 
@@ -53,8 +53,10 @@ func (c *Conn) Send(packets [][]byte) error {
 	if !c.known.Load() {
 		c.known.Store(true)
 	}
-	if !c.queue.Claim() {
-		if writer := c.queue.Add(packets); writer {
+	writer := c.queue.Claim()
+	if !writer || !c.hasRoom(size(packets)) {
+		claimed := c.queue.Add(packets)
+		if writer || claimed {
 			go c.drain()
 		}
 		return nil
@@ -62,41 +64,79 @@ func (c *Conn) Send(packets [][]byte) error {
 	if err := c.encode(packets); err != nil {
 		return c.fail(err)
 	}
-	if !c.socket.tryFlush() {
-		go c.drain()
-	} else if c.queue.Take(&c.taken) { // from a concurrent Send
-		if err := c.encode(c.taken.Packets); err != nil {
-			return c.fail(err)
-		}
+	done := c.socket.tryFlush() && c.queue.Resign()
+	if !done {
 		go c.drain()
 	}
 	return nil
 }
 
+func size(packets [][]byte) (bytes int) {
+	for _, p := range packets {
+		bytes += len(p)
+	}
+	return bytes
+}
+
+// hasRoom asks the kernel only if its last answer has been used up.
+func (c *Conn) hasRoom(bytes int) bool {
+	if c.room < bytes {
+		c.room = c.socket.kernel.room()
+	}
+	return c.room >= bytes
+}
+
+var batches = sync.Pool{New: func() any { return new(transport.Batch) }}
+
 // drain is the queue's writer until the queue is empty.
 func (c *Conn) drain() {
-	err := c.socket.flush()
-	for err == nil && c.queue.Take(&c.taken) {
-		if err = c.encode(c.taken.Packets); err == nil {
-			err = c.socket.flush()
+	for more := true; more; {
+		err := c.awaitRoom()
+		if err == nil {
+			more, err = c.encodeNext()
 		}
-	}
-	if err != nil {
-		_ = c.fail(err) // Send and Receive report it
+		if err != nil {
+			_ = c.fail(err) // Send and Receive report it
+			return
+		}
 	}
 }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+// awaitRoom first writes what has been encoded.
+func (c *Conn) awaitRoom() error {
+	if !c.socket.tryFlush() {
+		if err := c.socket.flush(); err != nil {
+			return err
+		}
+	}
+	if c.hasRoom(1) {
+		return nil
+	}
+	err := c.socket.wait(c.socket.kernel.awaitRoom)
+	c.room = c.socket.kernel.room()
+	return err
+}
+
+// encodeNext reports whether the queue had packets. If not, it has no writer any more.
+func (c *Conn) encodeNext() (bool, error) {
+	batch := batches.Get().(*transport.Batch)
+	defer batches.Put(batch)
+	if !c.queue.TakeSome(batch, max(c.room, 1)) {
+		return false, nil
+	}
+	return true, c.encode(batch.Packets)
+}
 
 // encode passes packets down the layers, and leaves the result in the socket.
 func (c *Conn) encode(packets [][]byte) error {
+	c.room -= size(packets)
 	if c.top == io.ReadWriteCloser(c.socket) { // no layers, so one copy is enough
 		c.socket.collect(func(pending []byte) []byte { return c.appendFrames(pending, packets) })
 		return nil
 	}
-	frames := scratch.Get().(*[]byte)
+	frames := borrowScratch()
 	defer scratch.Put(frames)
-	*frames = c.appendFrames((*frames)[:0], packets)
+	*frames = c.appendFrames(*frames, packets)
 	if len(*frames) == 0 {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -100,6 +101,31 @@ func TestDropsTearNoFrame(t *testing.T) {
 	})
 	if near.Dropped() == 0 || got+near.Dropped() != total {
 		t.Errorf("%d arrived and %d were counted as dropped, of %d", got, near.Dropped(), total)
+	}
+}
+
+func TestSmallPacketPassesABacklog(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a kernel that tells what it has not sent")
+	}
+	near, far := tcpPair(t)
+	sent := uint64(0)
+	for ; near.Dropped() == 0; sent++ {
+		testenv.Check(t, near.Send([][]byte{transporttest.Data(1, sent, 1400)}))
+	}
+	testenv.Check(t, near.Send([][]byte{transporttest.Data(1, sent, 96)}))
+	ahead := 0
+	receiver := plain(far)
+	_ = receiver.Receive(func(packets [][]byte) {
+		if i := slices.IndexFunc(packets, func(p []byte) bool { return len(p) == 96 }); i >= 0 {
+			packets = packets[:i]
+			receiver.Close()
+		}
+		ahead += size(packets)
+	})
+	// The rest of this is for the receiver's own buffer.
+	if limit := 1 << 20; ahead > limit {
+		t.Errorf("%d bytes came first, want at most %d", ahead, limit)
 	}
 }
 

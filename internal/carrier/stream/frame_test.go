@@ -21,7 +21,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add([]byte{0, 1, 'a', 0, 0, 0, 2, 'b', 'c', 0, 9, 'd'}, uint16(0), true)
 	f.Add(bytes.Repeat([]byte{0xff}, 3*(1<<16+1)), uint16(999), true)
 	f.Add(append(AppendFrame(nil, make([]byte, 40000)), bytes.Repeat([]byte{0, 1, 'a'}, 999)...), uint16(9999), false)
-	f.Add(bytes.Repeat(AppendFrame(nil, make([]byte, minRead-lengthSize)), 3), uint16(minRead-1), false)
+	f.Add(bytes.Repeat(AppendFrame(nil, make([]byte, packetRead-lengthSize)), 3), uint16(packetRead-1), false)
 	f.Fuzz(func(t *testing.T, input []byte, step uint16, isKnown bool) {
 		var known atomic.Bool
 		known.Store(isKnown)
@@ -44,4 +44,27 @@ func FuzzFrames(f *testing.F) {
 			t.Fatalf("got %d packets and %v, want %d and EOF", len(got), err, len(want))
 		}
 	})
+}
+
+// A spy notes how large a buffer each read offers.
+type spy struct {
+	io.Reader
+	offers []int
+}
+
+func (s *spy) Read(p []byte) (int, error) {
+	s.offers = append(s.offers, len(p))
+	return s.Reader.Read(p)
+}
+
+func TestIdleReaderHoldsNoLargeBuffer(t *testing.T) {
+	var known atomic.Bool
+	known.Store(true)
+	download := bytes.Repeat(AppendFrame(nil, make([]byte, 1400)), 1000)
+	keepalive := AppendFrame(nil, make([]byte, 32))
+	s := &spy{Reader: io.MultiReader(bytes.NewReader(download), bytes.NewReader(keepalive))}
+	_ = readFrames(s, &known, func([][]byte) {})
+	if last := s.offers[len(s.offers)-1]; slices.Max(s.offers) < maxRead/2 || last != idleRead {
+		t.Errorf("the reads took buffers of %v bytes", s.offers)
+	}
 }

@@ -23,32 +23,44 @@ const (
 // the kernel in one piece however the layers cut it up.
 type Socket struct {
 	net.Conn
-	guest    *lobby.Guest     // at a listener
-	heard    atomic.Bool      // something has been read
-	writeNow func([]byte) int // writes what fits without waiting; may be nil
+	kernel     kernel
+	guest      *lobby.Guest // at a listener
+	heard      atomic.Bool  // something has been read
+	collecting atomic.Bool
 
-	mu         sync.Mutex
-	collecting bool
-	corked     bool // a batch is coming down, and a flush will follow
-	pending    []byte
+	mu      sync.Mutex
+	corked  bool    // a batch is coming down, and a flush will follow
+	pending *[]byte // from scratch; nil when there is nothing
 
 	flushing sync.Mutex
-	writing  []byte
+}
+
+// scratch lends buffers for writing, so that an idle stream holds none.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func borrowScratch() *[]byte {
+	b := scratch.Get().(*[]byte)
+	*b = (*b)[:0]
+	return b
 }
 
 // NewSocket takes conn over.
 func NewSocket(conn net.Conn) *Socket {
-	s := &Socket{Conn: conn}
+	s := &Socket{Conn: conn, kernel: portable{conn}}
 	// Not any syscall.Conn: a wrapper's descriptor would bypass its disguise.
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetNoDelay(true)
-		s.writeNow = tune(tcp)
+		s.kernel = newKernel(tcp)
 	}
 	return s
 }
 
 func (s *Socket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
+	read := s.Conn.Read
+	if s.collecting.Load() { // and so has only one reader
+		read = s.kernel.read
+	}
+	n, err := read(p)
 	if n > 0 && s.guest != nil && !s.heard.Load() {
 		s.heard.Store(true)
 		s.guest.Spoke()
@@ -57,25 +69,20 @@ func (s *Socket) Read(p []byte) (int, error) {
 }
 
 func (s *Socket) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	if !s.collecting {
-		s.mu.Unlock()
+	if !s.collecting.Load() {
 		return s.Conn.Write(p)
 	}
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.corked { // a layer speaks for itself
-		if len(s.pending) > maxPending {
+		if s.pending == nil {
+			go s.flushOrClose()
+		} else if len(*s.pending) > maxPending {
 			return 0, errors.New("the other end asks for answers and does not read them")
 		}
-		if len(s.pending) == 0 {
-			go func() {
-				if s.flush() != nil {
-					s.Close()
-				}
-			}()
-		}
 	}
-	s.pending = append(s.pending, p...)
+	pending := s.borrowPending()
+	*pending = append(*pending, p...)
 	return len(p), nil
 }
 
@@ -87,17 +94,20 @@ func (s *Socket) Close() error {
 	return s.Conn.Close()
 }
 
-func (s *Socket) stopBlocking() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.collecting = true
+// borrowPending runs under the lock.
+func (s *Socket) borrowPending() *[]byte {
+	if s.pending == nil {
+		s.pending = borrowScratch()
+	}
+	return s.pending
 }
 
 // collect lets add append to what the next flush writes.
 func (s *Socket) collect(add func(pending []byte) []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending = add(s.pending)
+	pending := s.borrowPending()
+	*pending = add(*pending)
 }
 
 func (s *Socket) cork(on bool) {
@@ -108,31 +118,53 @@ func (s *Socket) cork(on bool) {
 
 // tryFlush never waits. If it returns false, flush must follow.
 func (s *Socket) tryFlush() bool {
-	if s.writeNow == nil || !s.flushing.TryLock() {
+	if !s.flushing.TryLock() {
 		return false
 	}
 	defer s.flushing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.pending) > 0 {
-		s.pending = append(s.pending[:0], s.pending[s.writeNow(s.pending):]...)
+	if s.pending == nil {
+		return true
 	}
-	return len(s.pending) == 0
+	bytes := *s.pending
+	if n := s.kernel.writeNow(bytes); n < len(bytes) {
+		*s.pending = append(bytes[:0], bytes[n:]...)
+		return false
+	}
+	scratch.Put(s.pending)
+	s.pending = nil
+	return true
 }
 
 func (s *Socket) flush() error {
+	return s.wait(func() error {
+		s.mu.Lock()
+		bytes := s.pending
+		s.pending = nil
+		s.mu.Unlock()
+		if bytes == nil {
+			return nil
+		}
+		defer scratch.Put(bytes)
+		_, err := s.Conn.Write(*bytes)
+		return err
+	})
+}
+
+func (s *Socket) flushOrClose() {
+	if s.flush() != nil {
+		s.Close()
+	}
+}
+
+// wait runs what waits for the path, up to stallTimeout.
+func (s *Socket) wait(write func() error) error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
-	s.mu.Lock()
-	s.writing, s.pending = s.pending, s.writing
-	s.pending = s.pending[:0]
-	s.mu.Unlock()
-	if len(s.writing) == 0 {
-		return nil
-	}
 	// A connection without deadlines can still be closed.
 	_ = s.SetWriteDeadline(time.Now().Add(stallTimeout))
-	_, err := s.Conn.Write(s.writing)
+	err := write()
 	_ = s.SetWriteDeadline(time.Time{})
 	return err
 }

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package stream
+
+import "net"
+
+func newKernel(conn *net.TCPConn) kernel { return portable{conn} }
