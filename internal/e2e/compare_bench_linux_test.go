@@ -56,7 +56,7 @@ func BenchmarkAddedRoundTrip(b *testing.B) {
 
 // BenchmarkCompare measures whole tunnels in turns, and prints their medians.
 func BenchmarkCompare(b *testing.B) {
-	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-awg", "proxy-tcp", "proxy-wss", "proxy-quic", "proxy-ss", "proxy-wasm")
+	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-awg", "proxy-tcp", "proxy-wss", "proxy-https", "proxy-quic", "proxy-ss", "proxy-wasm")
 	results := map[string][]result{}
 	for round := range *rounds {
 		for _, setup := range setups {
@@ -89,7 +89,7 @@ func (r *rig) start(setup string) []*netlab.Process {
 		r.signModule("plain")
 	}
 	r.secret = scheme != "lwo2"
-	sidecars := []*netlab.Process{r.relay(scheme)}
+	sidecars := []*netlab.Process{r.relay(strings.Replace(scheme, "https", "wss", 1))}
 	if client := r.client(command, r.via(netlab.Server4, scheme)); command == "proxy" {
 		sidecars = append(sidecars, client)
 	}
@@ -135,14 +135,17 @@ func (r *rig) measure(sidecars []*netlab.Process) result {
 
 // pingMicroseconds returns the median of pings that follow each other at once.
 func (r *rig) pingMicroseconds(count int) float64 {
-	var pings []float64
-	out := r.Client.Run("ping", "-A", "-i0", "-c", fmt.Sprint(count), netlab.ServerInside4)
+	return median(r.roundTrips(r.Client.Run("ping", "-A", "-i0", "-c", fmt.Sprint(count), netlab.ServerInside4)))
+}
+
+// roundTrips returns the microseconds that ping has printed.
+func (r *rig) roundTrips(out string) (pings []float64) {
 	for _, match := range regexp.MustCompile(`time=([\d.]+)`).FindAllStringSubmatch(out, -1) {
 		ms, err := strconv.ParseFloat(match[1], 64)
 		r.check(err)
 		pings = append(pings, 1000*ms)
 	}
-	return median(pings)
+	return pings
 }
 
 func (r *rig) iperf(seconds int, flags ...string) (mbit float64) {
