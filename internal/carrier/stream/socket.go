@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -129,7 +130,7 @@ func (s *Socket) tryFlush() bool {
 	}
 	bytes := *s.pending
 	if n := s.kernel.writeNow(bytes); n < len(bytes) {
-		*s.pending = append(bytes[:0], bytes[n:]...)
+		*s.pending = slices.Delete(bytes, 0, n)
 		return false
 	}
 	scratch.Put(s.pending)
