@@ -30,18 +30,17 @@ const (
 type splitter struct {
 	prefix []byte // the quarter stream ID
 	nextID uint16
-	buf    []byte
 }
 
-// split lends emit the datagrams for p, of at most room bytes each. It returns
-// false if p would take too many, or if emit does.
-func (s *splitter) split(p []byte, room int, emit func([]byte) bool) bool {
-	room -= len(s.prefix) + 1
+// split lends emit the datagrams for p, each made in scratch and no longer. It
+// returns false if p would take too many, or if emit does.
+func (s *splitter) split(p, scratch []byte, emit func([]byte) bool) bool {
+	room := len(scratch) - len(s.prefix) - 1
 	if len(p) <= room {
-		s.buf = append(s.buf[:0], s.prefix...)
-		s.buf = append(s.buf, contextWhole)
-		s.buf = append(s.buf, p...)
-		return emit(s.buf)
+		datagram := scratch[:copy(scratch, s.prefix)]
+		datagram = append(datagram, contextWhole)
+		datagram = append(datagram, p...)
+		return emit(datagram)
 	}
 	room -= fragmentHeader
 	if room <= 0 || len(p) > room*maxFragments {
@@ -51,13 +50,13 @@ func (s *splitter) split(p []byte, room int, emit func([]byte) bool) bool {
 	count := (len(p) + room - 1) / room
 	for i := range count {
 		size := len(p) / (count - i) // even sizes stay clear of the limit
-		s.buf = append(s.buf[:0], s.prefix...)
-		s.buf = append(s.buf, contextFragment)
-		s.buf = binary.BigEndian.AppendUint16(s.buf, s.nextID)
-		s.buf = append(s.buf, byte(i+1), byte(count))
-		s.buf = append(s.buf, p[:size]...)
+		datagram := scratch[:copy(scratch, s.prefix)]
+		datagram = append(datagram, contextFragment)
+		datagram = binary.BigEndian.AppendUint16(datagram, s.nextID)
+		datagram = append(datagram, byte(i+1), byte(count))
+		datagram = append(datagram, p[:size]...)
 		p = p[size:]
-		if !emit(s.buf) {
+		if !emit(datagram) {
 			return false
 		}
 	}

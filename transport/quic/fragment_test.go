@@ -12,7 +12,7 @@ import (
 )
 
 func split(s *splitter, p []byte, room int) (datagrams [][]byte) {
-	s.split(p, room, func(d []byte) bool {
+	s.split(p, make([]byte, room), func(d []byte) bool {
 		datagrams = append(datagrams, bytes.Clone(d))
 		return true
 	})

@@ -1,3 +1,5 @@
+//go:build !plainudp
+
 package quic
 
 import (
@@ -10,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wgmux/wgmux/internal/carrier/udpio"
 )
 
 // Limits of one write with GSO.
@@ -18,7 +22,7 @@ const (
 	maxRun      = 1<<16 - 1 - ipv6Headers
 )
 
-// A packet that comes this soon after a write was already waiting for it.
+// A packet that comes this soon after a write to its peer was already waiting for it.
 const burstGap = 5 * time.Microsecond
 
 // A gatherer joins packets of one size into one write with GSO. quic-go does
@@ -35,30 +39,45 @@ type gatherer struct {
 	to        *net.UDPAddr
 	scheduled bool
 	wrote     time.Time
+	wroteTo   *net.UDPAddr
 	failed    *net.UDPAddr // its next write is direct, so that quic-go sees the error
 }
+
+func writer(udp *net.UDPConn) writeFunc { return udpio.NewMessageWriter(udp).Write }
 
 func gather(write writeFunc) writeFunc { return (&gatherer{write: write}).add }
 
 func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) {
+	if g.hold(p, oob, to) {
+		return len(p), len(oob), nil
+	}
+	// Not under the lock, where each of a crowd would wait with a buffer of 20 KiB.
+	n, oobn, err = g.write(p, oob, to)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.noteWrite(to)
+	return n, oobn, err
+}
+
+// hold adds p to a run, or else reports that the caller must write it.
+func (g *gatherer) hold(p, oob []byte, to *net.UDPAddr) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// quic-go names no segment size for handshakes, probes of the MTU and
 	// goodbyes, or where GSO does not work.
 	field := segmentSize(oob)
-	direct := field == nil || len(p) > int(binary.NativeEndian.Uint16(field))
-	direct = direct || (len(g.run) == 0 && time.Since(g.wrote) > burstGap)
-	if len(g.run) > 0 && (direct || !g.continues(p, oob, to)) {
+	single := field != nil && len(p) <= int(binary.NativeEndian.Uint16(field))
+	inBurst := len(g.run) > 0 && to == g.to
+	inBurst = inBurst || (to == g.wroteTo && time.Since(g.wrote) <= burstGap)
+	if len(g.run) > 0 && (!single || !g.continues(p, oob, to)) {
 		g.flush()
 	}
 	if to == g.failed {
 		g.failed = nil
-		direct = true
+		return false
 	}
-	if direct {
-		n, oobn, err = g.write(p, oob, to)
-		g.wrote = time.Now()
-		return n, oobn, err
+	if !single || !inBurst {
+		return false
 	}
 	if len(g.run) == 0 {
 		g.size = len(p)
@@ -70,7 +89,12 @@ func (g *gatherer) add(p, oob []byte, to *net.UDPAddr) (n, oobn int, err error) 
 		g.scheduled = true
 		go g.flushSoon()
 	}
-	return len(p), len(oob), nil
+	return true
+}
+
+func (g *gatherer) noteWrite(to *net.UDPAddr) {
+	g.wrote = time.Now()
+	g.wroteTo = to
 }
 
 // continues compares addresses as pointers, since quic-go keeps one for each path.
@@ -104,7 +128,7 @@ func (g *gatherer) flush() {
 		}
 	}
 	g.run = g.run[:0]
-	g.wrote = time.Now()
+	g.noteWrite(g.to)
 }
 
 // segmentSize returns the two bytes of oob that ask for GSO, or nil.

@@ -1,3 +1,5 @@
+//go:build !plainudp
+
 package quic
 
 import (
@@ -82,8 +84,8 @@ func testGathering(t *testing.T) {
 			}
 		}
 	}
-	if !slices.EqualFunc(got.packets, want.packets, bytes.Equal) || !slices.Equal(got.to, want.to) || got.writes != 12 {
-		t.Errorf("%d packets in %d writes, want the same %d in 12", len(got.packets), got.writes, len(want.packets))
+	if !slices.EqualFunc(got.packets, want.packets, bytes.Equal) || !slices.Equal(got.to, want.to) || got.writes != 13 {
+		t.Errorf("%d packets in %d writes, want the same %d in 13", len(got.packets), got.writes, len(want.packets))
 	}
 }
 

@@ -77,7 +77,7 @@ func readSettings(r quicvarint.Reader) (s settings, err error) {
 
 // startHTTP3 exchanges SETTINGS with a server.
 func startHTTP3(ctx context.Context, conn *quicgo.Conn) error {
-	peerSettings := watchSettings(conn)
+	streams := watchStreams(conn)
 	control, err := conn.OpenUniStream()
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func startHTTP3(ctx context.Context, conn *quicgo.Conn) error {
 	if _, err := control.Write(appendFrame([]byte{streamControl}, frameSettings, []byte{settingDatagram, 1})); err != nil {
 		return err
 	}
-	peer, err := peerSettings(ctx)
+	peer, err := streams.await(ctx)
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,7 @@ func (l *listener) Serve(accept transport.Acceptor) error {
 		} else if err != nil {
 			return explain(err)
 		}
-		c := &serverConn{listener: l, conn: conn, accept: accept, settings: watchSettings(conn)}
+		c := &serverConn{listener: l, conn: conn, accept: accept, streams: watchStreams(conn)}
 		l.serving.Go(c.serve)
 	}
 }
@@ -156,7 +156,7 @@ type serverConn struct {
 	conn      *quicgo.Conn
 	guest     *lobby.Guest
 	accept    transport.Acceptor
-	settings  func(context.Context) (settings, error)
+	streams   *peerStreams
 	tunnelled atomic.Bool
 }
 
@@ -200,10 +200,11 @@ func (c *serverConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.listener.site.ServeHTTP(w, r)
 		return
 	}
-	if peer, err := c.settings(r.Context()); err != nil || !peer.datagrams || c.tunnelled.Swap(true) {
+	if peer, err := c.streams.await(r.Context()); err != nil || !peer.datagrams || c.tunnelled.Swap(true) {
 		http.Error(w, "one tunnel a connection, with HTTP datagrams", http.StatusBadRequest)
 		return
 	}
+	c.streams.stop() // it is no prober, and their readers cost 10 KiB
 	c.guest.Invite(nil)
 	w.Header().Set(http3.CapsuleProtocolHeader, "?1")
 	w.WriteHeader(http.StatusOK)
@@ -213,6 +214,8 @@ func (c *serverConn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	stream := w.(http3.HTTPStreamer).HTTPStream()
 	t := newTunnel(c.conn, stream.StreamID(), c.listener.pathMTU)
 	go t.watch(stream)
-	defer pass.OnRevoke(func() { hangUp(c.conn) })()
-	c.guest.Serve(t, c.accept)
+	go func() { // the handler's return frees the request, and a deep stack
+		defer pass.OnRevoke(func() { hangUp(c.conn) })()
+		c.guest.Serve(t, c.accept)
+	}()
 }

@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux || plainudp
 
 package quic
 
@@ -9,6 +9,8 @@ import (
 )
 
 // Only Linux has GSO and GRO.
+
+func writer(udp *net.UDPConn) writeFunc { return udp.WriteMsgUDP }
 
 func gather(write writeFunc) writeFunc { return write }
 

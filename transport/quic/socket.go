@@ -54,7 +54,7 @@ type listeningSocket struct {
 }
 
 func newListeningSocket(udp *net.UDPConn) *listeningSocket {
-	return &listeningSocket{quietSocket{UDPConn: udp}, scatter(udp), gather(udp.WriteMsgUDP)}
+	return &listeningSocket{quietSocket{UDPConn: udp}, scatter(udp), gather(writer(udp))}
 }
 
 func (s *listeningSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
@@ -70,12 +70,13 @@ func (s *listeningSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn i
 type connectedSocket struct {
 	quietSocket
 	read     readFunc
+	direct   writeFunc
 	gathered writeFunc
 	icmp     udpio.ICMPFilter
 }
 
 func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
-	s := &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, read: scatter(udp)}
+	s := &connectedSocket{quietSocket: quietSocket{UDPConn: udp}, read: scatter(udp), direct: writer(udp)}
 	s.gathered = gather(s.write)
 	return s
 }
@@ -106,9 +107,9 @@ func (s *connectedSocket) WriteMsgUDP(p, oob []byte, to *net.UDPAddr) (n, oobn i
 }
 
 func (s *connectedSocket) write(p, oob []byte, _ *net.UDPAddr) (n, oobn int, err error) {
-	n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
+	n, oobn, err = s.direct(p, oob, nil)
 	if s.icmp.RetryWrite(err) {
-		n, oobn, err = s.UDPConn.WriteMsgUDP(p, oob, nil)
+		n, oobn, err = s.direct(p, oob, nil)
 	}
 	if s.onlyLost(err) {
 		return len(p), len(oob), nil

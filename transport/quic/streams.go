@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
@@ -27,24 +28,27 @@ type peerStreams struct {
 	seen     [streamKinds]atomic.Bool
 	known    chan struct{} // closed once settings is set
 	settings settings
+	stop     func()
 }
 
-// watchSettings reads a peer's unidirectional streams while conn lasts. The
-// function that it returns waits for the peer's settings.
-func watchSettings(conn *quicgo.Conn) func(context.Context) (settings, error) {
+// watchStreams reads a peer's unidirectional streams while conn lasts, or until stop.
+func watchStreams(conn *quicgo.Conn) *peerStreams {
 	p := &peerStreams{conn: conn, known: make(chan struct{})}
+	ctx, stop := context.WithCancel(context.Background())
+	p.stop = stop
 	go func() {
 		for {
-			stream, err := conn.AcceptUniStream(context.Background())
+			stream, err := conn.AcceptUniStream(ctx)
 			if err != nil {
 				return
 			}
-			go p.read(stream)
+			go p.read(ctx, stream)
 		}
 	}()
-	return p.await
+	return p
 }
 
+// await waits for the peer's settings.
 func (p *peerStreams) await(ctx context.Context) (settings, error) {
 	select {
 	case <-p.known:
@@ -56,7 +60,8 @@ func (p *peerStreams) await(ctx context.Context) (settings, error) {
 	}
 }
 
-func (p *peerStreams) read(stream *quicgo.ReceiveStream) {
+func (p *peerStreams) read(ctx context.Context, stream *quicgo.ReceiveStream) {
+	defer context.AfterFunc(ctx, func() { _ = stream.SetReadDeadline(time.Now()) })()
 	r := quicvarint.NewReader(stream)
 	kind, err := quicvarint.Read(r)
 	switch {
@@ -69,13 +74,13 @@ func (p *peerStreams) read(stream *quicgo.ReceiveStream) {
 		name := map[uint64]string{streamControl: "control", streamEncoder: "QPACK encoder", streamDecoder: "QPACK decoder"}[kind]
 		p.abort(http3.ErrCodeStreamCreationError, "duplicate "+name+" stream")
 	case kind == streamControl:
-		p.readControl(r)
+		p.readControl(ctx, r)
 	default:
-		_, _ = io.Copy(io.Discard, r) // there is no QPACK table
+		skip(r) // there is no QPACK table
 	}
 }
 
-func (p *peerStreams) readControl(r quicvarint.Reader) {
+func (p *peerStreams) readControl(ctx context.Context, r quicvarint.Reader) {
 	s, err := readSettings(r)
 	_, reset := errors.AsType[*quicgo.StreamError](err)
 	if err != nil && !reset && !errors.Is(err, io.EOF) {
@@ -85,11 +90,24 @@ func (p *peerStreams) readControl(r quicvarint.Reader) {
 	if err == nil {
 		p.settings = s
 		close(p.known)
-		_, _ = io.Copy(io.Discard, r) // with no push, nothing else matters
+		skip(r) // with no push, nothing else matters
 	}
-	p.abort(http3.ErrCodeClosedCriticalStream, "")
+	if ctx.Err() == nil {
+		p.abort(http3.ErrCodeClosedCriticalStream, "")
+	}
 }
 
 func (p *peerStreams) abort(code http3.ErrCode, reason string) {
 	_ = p.conn.CloseWithError(quicgo.ApplicationErrorCode(code), reason) // it may have ended already
+}
+
+// skip reads r to its end. The buffer is small, since it waits as long as the
+// connection lasts.
+func skip(r io.Reader) {
+	buffer := make([]byte, 128)
+	for {
+		if _, err := r.Read(buffer); err != nil {
+			return
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,13 +15,6 @@ import (
 
 	"github.com/wgmux/wgmux/internal/carrier/backlog"
 	"github.com/wgmux/wgmux/transport"
-)
-
-const (
-	// quic-go keeps only 128 received datagrams, and acknowledges those that
-	// it drops. This many more can wait while a batch is being delivered.
-	maxReceived = 1024
-	maxBatch    = 64
 )
 
 // A tunnel is a CONNECT-UDP request that has a connection's datagrams to
@@ -32,10 +26,8 @@ type tunnel struct {
 	margin, maxRoom int
 	failure         atomic.Pointer[error]
 
-	queue backlog.Queue
-	// These belong to the queue's writer.
-	taken    transport.Batch
-	splitter splitter
+	queue    backlog.Queue
+	splitter splitter // belongs to the queue's writer
 }
 
 func newTunnel(conn *quicgo.Conn, id quicgo.StreamID, pathMTU int) *tunnel {
@@ -46,7 +38,7 @@ func newTunnel(conn *quicgo.Conn, id quicgo.StreamID, pathMTU int) *tunnel {
 
 // watch ends the tunnel with its request. Capsules are skipped.
 func (t *tunnel) watch(request io.Reader) {
-	_, _ = io.Copy(io.Discard, request)
+	skip(request)
 	// If the whole connection is ending, it soon has a better reason.
 	select {
 	case <-t.conn.Context().Done():
@@ -67,16 +59,21 @@ func (t *tunnel) Send(packets [][]byte) error {
 	return nil
 }
 
+// batches are borrowed, so that an idle tunnel holds no buffer.
+var batches = sync.Pool{New: func() any { return new(transport.Batch) }}
+
 func (t *tunnel) drain() {
+	b := batches.Get().(*transport.Batch)
+	defer batches.Put(b)
 	var err error
 	emit := func(datagram []byte) bool {
 		err = t.conn.SendDatagram(datagram)
 		return err == nil
 	}
-	for t.queue.Take(&t.taken) {
-		room := t.room()
-		for _, p := range t.taken.Packets {
-			if t.splitter.split(p, room, emit) {
+	for t.queue.Take(b) {
+		scratch := b.Alloc(max(t.room(), 0))
+		for _, p := range b.Packets {
+			if t.splitter.split(p, scratch, emit) {
 				continue
 			}
 			t.queue.Drop()
@@ -98,41 +95,6 @@ func (t *tunnel) room() int {
 		return min(int(refusal.MaxDatagramPayloadSize), t.maxRoom) - t.margin
 	}
 	return t.maxRoom // sending will fail, and say why
-}
-
-func (t *tunnel) Receive(deliver func([][]byte)) error {
-	received := make(chan []byte, maxReceived)
-	go t.collect(received)
-	batch := make([][]byte, 0, maxBatch)
-	for p := range received {
-		batch = append(batch[:0], p)
-		for len(batch) < maxBatch && len(received) > 0 {
-			batch = append(batch, <-received)
-		}
-		if t.failure.Load() == nil {
-			deliver(batch)
-		}
-	}
-	return *t.failure.Load()
-}
-
-// collect exists because quic-go gives one datagram a call, and cannot be
-// asked whether another is waiting.
-func (t *tunnel) collect(received chan<- []byte) {
-	defer close(received)
-	var fragments joiner
-	for {
-		datagram, err := t.conn.ReceiveDatagram(context.Background())
-		if err != nil {
-			_ = t.fail(explain(err))
-			return
-		}
-		if quarter, n, err := quicvarint.Parse(datagram); err == nil && quarter == t.quarter {
-			if p := fragments.join(datagram[n:]); len(p) > 0 {
-				received <- p
-			}
-		}
-	}
 }
 
 // RemoteAddr serves [transport.Flow].

@@ -50,8 +50,7 @@ func (c *Conn) tune(fd int) {
 	set(unix.SOL_UDP, unix.UDP_GRO, 1)
 	c.gso.Store(set(unix.SOL_UDP, unix.UDP_SEGMENT, 0))
 
-	family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
-	c.ipv6 = family == unix.AF_INET6
+	c.ipv6 = isIPv6(fd)
 	switch {
 	case !c.LocalAddr().Addr().IsUnspecified():
 	case c.ipv6:
@@ -59,6 +58,11 @@ func (c *Conn) tune(fd int) {
 	default:
 		set(unix.SOL_IP, unix.IP_PKTINFO, 1)
 	}
+}
+
+func isIPv6(fd int) bool {
+	family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	return family == unix.AF_INET6
 }
 
 // An mmsghdr is one message of recvmmsg or sendmmsg. The calls are made here
@@ -86,8 +90,9 @@ func readyNow(epoll uintptr, events []unix.EpollEvent) int {
 	return int(n)
 }
 
-// ancillary has room for a segment size and a packet info, suitably aligned.
-type ancillary [10]uint64
+// ancillary has room for a segment size, a traffic class and both families' packet
+// infos, suitably aligned.
+type ancillary [16]uint64
 
 func (a *ancillary) bytes() []byte { return (*[unsafe.Sizeof(*a)]byte)(unsafe.Pointer(a))[:] }
 
