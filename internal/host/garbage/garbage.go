@@ -19,9 +19,9 @@ import (
 const (
 	// minRoom is Go's own smallest heap, which it scales by the percentage too.
 	minRoom = 4 << 20
-	maxRoom = 32 << 20
+	maxRoom = 16 << 20
 	// interval is how long the room should last.
-	interval = 50 * time.Millisecond
+	interval = 250 * time.Millisecond
 	// leastPercent is for heaps so large that maxRoom is too little.
 	leastPercent = 25
 )

@@ -14,8 +14,8 @@ func TestRoomFollowsTheGarbageAndTheHeap(t *testing.T) {
 		want             int
 	}{
 		{"an idle sidecar keeps Go's default", 2, 0, 100},
-		{"garbage gets room", 2, 320, 400},
-		{"but only so much", 8, 5000, 400},
+		{"garbage gets room", 2, 48, 300},
+		{"but only so much", 8, 5000, 200},
 		{"a large relay gets a quarter", 600, 5000, 25},
 		{"and so does an idle one", 60, 0, 25},
 	} {
