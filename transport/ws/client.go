@@ -124,7 +124,7 @@ func (c *client) open(ctx context.Context, d transport.Dialer, origin string) (t
 		link.socket.Close()
 		return nil, err
 	}
-	return stream.New(link.socket, filledMessages{newMessages(conn), filler}).Transport(d.Endpoint, c.overhead), nil
+	return stream.New(link.socket, newMessages(conn, filler)).Transport(d.Endpoint, c.overhead), nil
 }
 
 // A connection is ready for a request.

@@ -141,13 +141,14 @@ func (l *listener) handle(w http.ResponseWriter, r *http.Request, accept transpo
 		return
 	}
 	// No cookie admits anyone, so Origin does not matter, and a proxy may have changed Host.
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	filler := new(recordFiller)
+	conn, err := websocket.Accept(leanHijacker{w, filler}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return // Accept has answered
 	}
 	socket.Invite(web.ForwardedFor(r))
 	go func() { // so that the request, and the stack that TLS's handshake grew, are freed
 		defer pass.OnRevoke(func() { socket.Close() })()
-		socket.Serve(newMessages(conn), accept)
+		socket.Serve(newMessages(conn, filler), accept)
 	}()
 }

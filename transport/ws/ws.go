@@ -29,12 +29,13 @@ func parsePath(path string) (string, error) {
 // sets up no cancellation for each call, and does not wait for the peer to close.
 type messages struct {
 	conn    *websocket.Conn
+	filler  *recordFiller // under conn
 	current io.Reader
 }
 
-func newMessages(conn *websocket.Conn) *messages {
+func newMessages(conn *websocket.Conn, filler *recordFiller) *messages {
 	conn.SetReadLimit(-1) // a message is never held whole
-	return &messages{conn: conn}
+	return &messages{conn: conn, filler: filler}
 }
 
 func (m *messages) Read(p []byte) (n int, err error) {
@@ -56,7 +57,8 @@ func (m *messages) Read(p []byte) (n int, err error) {
 }
 
 func (m *messages) Write(p []byte) (int, error) {
-	if err := m.conn.Write(context.Background(), websocket.MessageBinary, p); err != nil {
+	err := m.filler.fill(func() error { return m.conn.Write(context.Background(), websocket.MessageBinary, p) })
+	if err != nil {
 		return 0, err
 	}
 	return len(p), nil
