@@ -88,12 +88,19 @@ func (c *client) dial(ctx context.Context, d transport.Dialer) (transport.Obfusc
 
 func (c *client) connect(ctx context.Context, d transport.Dialer) (net.Conn, error) {
 	if c.tls == nil {
-		return d.Dial(ctx)
+		tcp, err := d.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		socket := stream.NewSocket(tcp)
+		socket.ExpectBursts()
+		return socket, nil
 	}
 	secured, err := c.tls.Dial(ctx, d)
 	if err != nil {
 		return nil, err
 	}
+	secured.Socket.ExpectBursts()
 	return abrupt{secured}, nil
 }
 

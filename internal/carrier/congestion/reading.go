@@ -27,3 +27,7 @@ type Reading struct {
 func (r Reading) round() time.Duration { return max(r.RoundTrip, minRound) }
 
 func (r Reading) queue() time.Duration { return r.RoundTrip - r.Shortest }
+
+// IsNearby reports whether the path is so short that cubic recovers at once, and
+// BBR's window is too small for the scheduler's delays.
+func (r Reading) IsNearby() bool { return r.Shortest < time.Millisecond }

@@ -1,10 +1,6 @@
 package congestion
 
-import "time"
-
 const (
-	// On a path this short cubic recovers at once, and BBR's window is too small for the scheduler's delays.
-	nearby = time.Millisecond
 	// A repair comes so many rounds after the queue that explains it, at most.
 	repairRounds = 3
 	// So many rounds with repairs in a row that no queue explains are no accident.
@@ -28,7 +24,7 @@ type Watch struct {
 // IsLossy reports whether the path has just shown that it loses packets by chance.
 func (w *Watch) IsLossy(r Reading) bool {
 	w.queued = w.queued || r.queue() > wantedQueue
-	if r.At.Sub(w.last.At) < r.round() || r.Shortest < nearby {
+	if r.At.Sub(w.last.At) < r.round() || r.IsNearby() {
 		return false
 	}
 	w.sinceQueue++

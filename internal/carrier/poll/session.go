@@ -169,6 +169,7 @@ func (s *session) keepOpen(socket *stream.Socket) {
 		s.sockets = slices.Delete(s.sockets, i, i+1)
 	} else {
 		socket.Hold()
+		socket.ExpectBursts()
 	}
 	s.sockets = append(s.sockets, socket)
 	if len(s.sockets) > maxRequests {

@@ -5,8 +5,8 @@ import (
 	"net"
 )
 
-// A kernel is what the system offers for one connection. Only read may run
-// beside the other methods.
+// A kernel is what the system offers for one connection. Only read and
+// expectBursts may run beside the other methods.
 type kernel interface {
 	read(p []byte) (int, error)
 	// writeNow writes what fits without waiting. A lasting error shows in the next write that waits.
@@ -16,6 +16,7 @@ type kernel interface {
 	room() int
 	// awaitRoom returns when there is some, or at the write deadline.
 	awaitRoom() error
+	expectBursts()
 }
 
 // portable is the kernel of any connection. Every write goes through a goroutine.
@@ -28,3 +29,5 @@ func (portable) writeNow([]byte) int { return 0 }
 func (portable) room() int { return math.MaxInt }
 
 func (portable) awaitRoom() error { return nil }
+
+func (portable) expectBursts() {}

@@ -73,6 +73,14 @@ func (k *linux) awaitRoom() error {
 	return k.raw.Write(isWritable)
 }
 
+func (k *linux) expectBursts() {
+	_ = k.raw.Control(func(fd uintptr) {
+		if info := tcpInfo(fd); !reading(&info).IsNearby() {
+			useAlgorithm(fd, "bbr")
+		}
+	})
+}
+
 func (k *linux) followPath(fd uintptr) {
 	info := tcpInfo(fd)
 	k.unsent = int32(info.Notsent_bytes)

@@ -87,6 +87,10 @@ func (s *Socket) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// ExpectBursts suits the congestion control to requests and responses. Cubic
+// starts each slowly after a pause, and then overflows a queue with its tail.
+func (s *Socket) ExpectBursts() { s.kernel.expectBursts() }
+
 // Close closes the connection, and frees its place at a listener.
 func (s *Socket) Close() error {
 	if s.guest != nil {
