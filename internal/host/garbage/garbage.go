@@ -26,13 +26,17 @@ const (
 	leastPercent = 25
 )
 
-// Follow adjusts the collector after each collection, until stop is called. It
-// does nothing if the user has set $GOGC, or in the small build, which has its own.
+// Follow frees what the start has left, and adjusts the collector after each
+// collection until stop is called. It does nothing if the user has set $GOGC, or
+// in the small build, which has its own.
 func Follow() (stop func()) {
 	if os.Getenv("GOGC") != "" || edition.Small {
 		return func() {}
 	}
 	f := &follower{last: takeSample()}
+	if f.last.allocated > maxRoom { // as by compiling a module, which leaves 60 MiB
+		debug.FreeOSMemory()
+	}
 	f.await()
 	return f.stop
 }

@@ -44,7 +44,7 @@ func (m *module) readCode(r *reader) []byte {
 	if n != len(m.functions) {
 		r.failf("it has %d bodies for %d functions", n, len(m.functions))
 	}
-	out := appendUnsigned(nil, uint32(n))
+	out := appendUnsigned(make([]byte, 0, 2*len(r.rest)), uint32(n)) // the usual growth
 	for i := 0; i < n && r.err == nil; i++ {
 		body := &reader{rest: r.bytes(r.u32())}
 		f := function{module: m, locals: m.params[m.functions[i]]}
