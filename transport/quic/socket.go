@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/ipv4"
 
 	"github.com/wgmux/wgmux/internal/carrier/udpio"
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 // A quietSocket keeps quic-go from printing a warning where the system allows
@@ -83,7 +84,7 @@ func newConnectedSocket(udp *net.UDPConn) *connectedSocket {
 
 // retryRead always skips "too big", the usual answer to a probe for the path's MTU.
 func (s *connectedSocket) retryRead(err error) bool {
-	return errors.Is(err, syscall.EMSGSIZE) || s.icmp.RetryRead(err)
+	return errno.Is(err, syscall.EMSGSIZE) || s.icmp.RetryRead(err)
 }
 
 func (s *connectedSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
@@ -130,7 +131,7 @@ func (s *connectedSocket) WriteTo(p []byte, _ net.Addr) (int, error) {
 
 // onlyLost reports whether a write's last error costs its packet, and not the path.
 func (s *connectedSocket) onlyLost(err error) bool {
-	if errors.Is(err, syscall.EMSGSIZE) {
+	if errno.Is(err, syscall.EMSGSIZE) {
 		return true
 	}
 	return s.icmp.RetryWrite(err) && !udpio.NoRoute(s.UDPConn, err)

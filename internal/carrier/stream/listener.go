@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"github.com/wgmux/wgmux/internal/carrier/fair"
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/host/descriptors"
+	"github.com/wgmux/wgmux/internal/host/errno"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -57,8 +57,8 @@ func (p *Port) Accept() (net.Conn, error) {
 			}
 			conn.Close()
 		}
-		errno, ok := errors.AsType[syscall.Errno](err)
-		if !ok || errno == syscall.EBADF || errno == syscall.EINVAL {
+		number := errno.Of(err)
+		if number == 0 || number == syscall.EBADF || number == syscall.EINVAL {
 			return nil, err
 		}
 		message := "cannot accept a connection; still trying"
@@ -71,7 +71,7 @@ func (p *Port) Accept() (net.Conn, error) {
 		}
 		if time.Since(p.logged) > logInterval {
 			p.logged = time.Now()
-			p.logger.Warn(message, "listener", p.AddrPort(), "error", errno)
+			p.logger.Warn(message, "listener", p.AddrPort(), "error", number)
 		}
 		if freed == 0 {
 			time.Sleep(acceptPause)

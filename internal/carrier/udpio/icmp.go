@@ -1,18 +1,17 @@
 package udpio
 
 import (
-	"errors"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 // Rejected reports whether err may stand for an ICMP error about an earlier
 // datagram. The socket still works after one.
 func Rejected(err error) bool {
-	errno, ok := errors.AsType[syscall.Errno](err)
-	return ok && isICMP(errno)
+	return isICMP(errno.Of(err))
 }
 
 // An ICMPFilter treats a connected socket's ICMP errors as TCP does (RFC 1122,

@@ -11,8 +11,8 @@ import (
 const msgProbe = 0x10
 
 // isICMP has all that the kernel makes of ICMP and ICMPv6 messages.
-func isICMP(errno syscall.Errno) bool {
-	switch errno {
+func isICMP(number syscall.Errno) bool {
+	switch number {
 	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EHOSTDOWN, unix.ENONET,
 		unix.ECONNREFUSED, unix.ENOPROTOOPT, unix.EOPNOTSUPP, unix.EACCES,
 		unix.EMSGSIZE, unix.EPROTO:

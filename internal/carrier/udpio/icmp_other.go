@@ -3,39 +3,25 @@
 package udpio
 
 import (
-	"errors"
 	"net"
 	"syscall"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
-// Winsock's numbers, which package syscall does not map to the usual names.
-const (
-	wsaNetUnreachable  syscall.Errno = 10051
-	wsaNetReset        syscall.Errno = 10052 // the time to live ran out
-	wsaConnReset       syscall.Errno = 10054 // the port is closed
-	wsaHostUnreachable syscall.Errno = 10065
-)
-
-func isICMP(errno syscall.Errno) bool {
-	switch errno {
+// Windows says "reset" of a closed port, and of a time to live that ran out.
+func isICMP(number syscall.Errno) bool {
+	switch number {
 	case syscall.ECONNREFUSED, syscall.EHOSTDOWN, syscall.ENOPROTOOPT, syscall.EACCES, syscall.EMSGSIZE,
-		wsaNetReset, wsaConnReset:
-		return true
-	}
-	return isUnreachable(errno)
-}
-
-func isUnreachable(errno syscall.Errno) bool {
-	switch errno {
-	case syscall.ENETUNREACH, syscall.EHOSTUNREACH, wsaNetUnreachable, wsaHostUnreachable:
+		syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ECONNRESET, syscall.ENETRESET:
 		return true
 	}
 	return false
 }
 
 // NoRoute reports whether a connected socket's writes fail with this error for
-// want of a route. Only Linux can be asked, so a repeated failure must do.
+// want of a route, or for this machine's firewall. Only Linux can be asked, so a
+// repeated failure must do.
 func NoRoute(_ *net.UDPConn, repeated error) bool {
-	errno, ok := errors.AsType[syscall.Errno](repeated)
-	return ok && isUnreachable(errno)
+	return errno.Is(repeated, syscall.ENETUNREACH) || errno.Is(repeated, syscall.EHOSTUNREACH) || errno.Denied(repeated)
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"syscall"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 // A Conn is a UDP socket.
@@ -27,7 +29,7 @@ func (c *Conn) Receive(deliver func(from Peer, packets [][]byte)) error {
 	buffer, packets := make([]byte, maxDatagram), make([][]byte, 1)
 	for {
 		n, from, err := c.udp.ReadFromUDPAddrPort(buffer)
-		if errors.Is(err, syscall.EMSGSIZE) || c.icmp.RetryRead(err) {
+		if errno.Is(err, syscall.EMSGSIZE) || c.icmp.RetryRead(err) {
 			continue
 		}
 		if err != nil {
@@ -47,7 +49,7 @@ func (c *Conn) Send(to Peer, packets [][]byte) (dropped int, err error) {
 		}
 		switch {
 		case err == nil:
-		case errors.Is(err, syscall.ENOBUFS), errors.Is(err, syscall.EMSGSIZE):
+		case errno.Is(err, syscall.ENOBUFS), errno.Is(err, syscall.EMSGSIZE):
 			dropped++
 		case c.icmp.RetryWrite(err) && !NoRoute(c.udp, err):
 			dropped++

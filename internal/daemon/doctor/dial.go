@@ -3,13 +3,13 @@ package doctor
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net"
 	"net/netip"
 	"strings"
 	"syscall"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/errno"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -116,16 +116,17 @@ func (f *Finding) fail(stage *Result, symptom Symptom, detail string) {
 
 // interrupted tells a network's silence or reset from a peer's refusal.
 func interrupted(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, syscall.ECONNRESET) || strings.HasSuffix(err.Error(), "EOF")
+	reset := errno.Is(err, syscall.ECONNRESET) || errno.Is(err, syscall.ECONNABORTED)
+	return errors.Is(err, context.DeadlineExceeded) || reset || strings.HasSuffix(err.Error(), "EOF")
 }
 
 func networkSymptom(err error) Symptom {
 	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case errno.Is(err, syscall.ECONNREFUSED):
 		return closedPort
-	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENODEV):
+	case errno.Is(err, syscall.ENETUNREACH), errno.Is(err, syscall.EHOSTUNREACH), errno.Is(err, syscall.ENODEV):
 		return noRoute
-	case errors.Is(err, fs.ErrPermission):
+	case errno.Denied(err):
 		return forbidden
 	}
 	return noConnection

@@ -6,8 +6,9 @@
 package descriptors
 
 import (
-	"errors"
 	"syscall"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 // Reserve is how many are kept for the server itself.
@@ -24,7 +25,7 @@ func Check(fd uintptr, reserve uint64) error {
 
 // Exhausted reports whether err is for lack of descriptors.
 func Exhausted(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	return errno.Is(err, syscall.EMFILE) || errno.Is(err, syscall.ENFILE)
 }
 
 // Advice is what to log when they have run out.

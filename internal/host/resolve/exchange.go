@@ -9,9 +9,11 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/host/errno"
 	"github.com/wgmux/wgmux/transport"
 )
 
@@ -88,7 +90,7 @@ func overUDP(conn net.Conn, q query, request []byte, report func([]netip.Addr, e
 			if errors.Is(err, os.ErrDeadlineExceeded) {
 				break
 			}
-			if err != nil {
+			if err != nil && !errno.Is(err, syscall.EMSGSIZE) { // as Windows says of a datagram that it has cut
 				return err
 			}
 			addrs, err := q.read(reply[:n])

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 // patience is enough for an answer from this machine, or one beside it.
@@ -24,14 +26,14 @@ func Closed(addr netip.AddrPort) bool {
 	}
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(addr))
 	if err != nil {
-		return errors.Is(err, syscall.ENETUNREACH)
+		return errno.Is(err, syscall.ENETUNREACH)
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience)) // fails only once closed
 	if _, err = conn.Write(nil); err == nil {
 		_, err = conn.Read(make([]byte, 1))
 	}
-	return errors.Is(err, syscall.ECONNREFUSED)
+	return errno.Is(err, syscall.ECONNREFUSED)
 }
 
 // Bound reports whether a socket has port, and whether on all addresses. Only

@@ -55,8 +55,9 @@ var rules = []rule{
 	{set{"internal/config/..."}, forConfig},
 	{public, library},
 
-	// Package transport imports these two.
-	{set{"internal/carrier/udpio"}, nil},
+	// Package transport imports these.
+	{set{"internal/carrier/udpio"}, set{"internal/host/errno"}},
+	{set{"internal/host/errno"}, nil},
 	{set{"internal/wg/wire"}, nil},
 	// It runs wireguard-go over transports.
 	{set{"internal/wg/wgstack"}, set{"transport", "transport/wgbind", "bypass"}},

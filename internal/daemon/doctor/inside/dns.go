@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
 const (
@@ -33,7 +35,7 @@ func (e *exam) lookUp(ctx context.Context) (l lookup) {
 	for try := 0; try < tries && ctx.Err() == nil; try++ {
 		for _, server := range servers {
 			reply, err := e.query(server)
-			l.closed = errors.Is(err, syscall.ECONNREFUSED)
+			l.closed = errno.Is(err, syscall.ECONNREFUSED)
 			if err != nil {
 				continue
 			}
