@@ -11,7 +11,7 @@ import (
 	"github.com/wgmux/wgmux/transport"
 )
 
-const controlHelp = "the Unix socket at which status and doctor ask (`PATH`; default: /run/wgmux/control.sock for root)"
+const controlHelp = "the Unix socket, or pipe on Windows, at which status and doctor ask (`PATH`; default: /run/wgmux/control.sock for root)"
 
 // commonFlags are those of every long-running command. Keys are plain strings
 // here because the flag parser would quote a bad one, which may be private.

@@ -24,7 +24,7 @@ func AskStatus(ctx context.Context, path string) (Report, error) {
 
 // Ask makes one request of the control socket at path.
 func Ask[Answer any](ctx context.Context, path, method, target string) (answer Answer, err error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	conn, err := dialControl(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return answer, fmt.Errorf("%s belongs to another user; ask as that user", path)

@@ -16,12 +16,16 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/pipe"
 )
 
 const statusTimeout = 5 * time.Second
 
 // SocketPath returns path, or the control socket's default if that is empty.
 func SocketPath(path string) string {
+	if pipe.Used {
+		return pipe.Name(path)
+	}
 	if path != "" {
 		return path
 	}
@@ -52,7 +56,17 @@ func serveControl(path string, log *slog.Logger, routes http.Handler) (stop func
 	}, nil
 }
 
+func dialControl(ctx context.Context, path string) (net.Conn, error) {
+	if pipe.Used {
+		return pipe.Dial(ctx, path)
+	}
+	return new(net.Dialer).DialContext(ctx, "unix", path)
+}
+
 func listenControl(path string) (net.Listener, error) {
+	if pipe.Used {
+		return pipe.Listen(path)
+	}
 	if strings.HasPrefix(path, "@") {
 		return nil, errors.New("a name that starts with @ is an abstract socket, which every user could reach")
 	}

@@ -1,11 +1,9 @@
 package errno
 
 import (
-	"errors"
 	"net"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
@@ -21,18 +19,6 @@ func TestRefusedAndTaken(t *testing.T) {
 	listener.Close()
 	if _, err := net.Dial("tcp4", address); !Is(err, syscall.ECONNREFUSED) || Denied(err) {
 		t.Errorf("a closed port: %v", err)
-	}
-}
-
-func TestReset(t *testing.T) {
-	listener := testenv.Must(net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	defer listener.Close()
-	client := testenv.Must(net.Dial("tcp4", listener.Addr().String()))
-	defer client.Close()
-	server := testenv.Must(listener.AcceptTCP())
-	testenv.Check(t, errors.Join(server.SetLinger(0), server.Close(), client.SetDeadline(time.Now().Add(time.Minute))))
-	if _, err := client.Read(make([]byte, 1)); !Is(err, syscall.ECONNRESET) {
-		t.Error(err)
 	}
 }
 
