@@ -14,6 +14,7 @@ import (
 	"github.com/wgmux/wgmux/internal/cli/qr"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/edition"
+	"github.com/wgmux/wgmux/internal/host/console"
 	"github.com/wgmux/wgmux/internal/host/files"
 )
 
@@ -98,10 +99,12 @@ func printPrivate(out io.Writer, text string) error {
 
 func draw(out io.Writer, code qr.Code) {
 	var columns int // zero unless it is a terminal
+	var colour bool
 	if file, ok := out.(*os.File); ok {
 		columns, _, _ = term.GetSize(int(file.Fd()))
+		colour = columns > 0 && console.EnableEscapes(file)
 	}
-	fmt.Fprint(out, code.Text(columns > 0))
+	fmt.Fprint(out, code.Text(colour))
 	if columns > 0 && columns < code.Columns() {
 		fmt.Fprintf(out, "The code needs %d columns, and this terminal has %d. Make its font smaller, or its window wider.\n", code.Columns(), columns)
 	}

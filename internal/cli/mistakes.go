@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"runtime"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -122,6 +124,9 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 
 // checkInterface follows Linux's rule, and quotes nothing.
 func checkInterface(name string) error {
+	if runtime.GOOS == "windows" && !strings.ContainsFunc(name, unicode.IsControl) {
+		return nil // adapters have names such as "Ethernet 2"
+	}
 	forbidden := func(r rune) bool { return r <= ' ' || r == '/' || r == ':' }
 	dots := name == "." || name == ".."
 	if len(name) > 15 || dots || strings.ContainsFunc(name, forbidden) {

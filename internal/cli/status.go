@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wgmux/wgmux/internal/daemon/admin"
+	"github.com/wgmux/wgmux/internal/host/console"
 )
 
 const watchInterval = 500 * time.Millisecond
@@ -52,14 +52,13 @@ func printJSON[T any](out io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// canRedraw leaves out Windows, whose consoles may not know escape sequences.
 func canRedraw(out io.Writer) bool {
 	file, ok := out.(*os.File)
-	if !ok || runtime.GOOS == "windows" || os.Getenv("TERM") == "dumb" {
+	if !ok || os.Getenv("TERM") == "dumb" {
 		return false
 	}
 	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return err == nil && info.Mode()&os.ModeCharDevice != 0 && console.EnableEscapes(file)
 }
 
 // A watcher shows each change of a status, and outlasts a restart of the process.

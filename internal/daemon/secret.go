@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"os"
-	"runtime"
 	"slices"
 
 	"github.com/wgmux/wgmux/internal/config"
@@ -77,7 +75,7 @@ func readSecret(setting, path string, log *slog.Logger) (transport.Secret, error
 
 // WarnIfReadable logs a warning if every user can read a file that holds a secret.
 func WarnIfReadable(path string, log *slog.Logger) {
-	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o004 != 0 && runtime.GOOS != "windows" {
-		log.Warn("every user can read the secret; run chmod 600 on it", "file", path)
+	if files.OpenToAll(path) {
+		log.Warn("every user can read the secret; "+files.PrivacyAdvice, "file", path)
 	}
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/edition"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 
 // ConfigDir holds NAME.conf and NAME.link for each interface.
-const ConfigDir = "/etc/wgmux"
+var ConfigDir = files.System("/etc/wgmux")
 
 // Common are the settings of both a client and a relay. Each has the meaning of
 // the flag of its name, and errors call it by that flag.

@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/wgmux/wgmux/internal/host/console"
 )
 
 // ErrNoAnswer says that the input ended before a link began.
@@ -18,7 +22,8 @@ var ErrNoAnswer = errors.New("no link was given")
 // Ask reads a link from in, which a terminal does not echo, and also returns its
 // text. A link that mail has wrapped may take several lines.
 func Ask(ctx context.Context, in *os.File, prompts io.Writer) (l Link, text string, err error) {
-	lines := bufio.NewReader(io.LimitReader(in, maxFileSize))
+	// PowerShell's > writes UTF-16, with a byte order mark.
+	lines := bufio.NewReader(transform.NewReader(io.LimitReader(in, maxFileSize), unicode.BOMOverride(transform.Nop)))
 	readLine := func() (string, error) { return lines.ReadString('\n') }
 	fd := int(in.Fd())
 	if state, err := term.GetState(fd); err == nil {
@@ -28,7 +33,7 @@ func Ask(ctx context.Context, in *os.File, prompts io.Writer) (l Link, text stri
 			fmt.Fprint(prompts, prompt)
 			prompt = "That is not a whole link. Paste the rest, or press Enter to give up: "
 			defer fmt.Fprintln(prompts)
-			line, err := term.ReadPassword(fd)
+			line, err := console.ReadHidden(fd)
 			return string(line), err
 		}
 	}

@@ -119,6 +119,7 @@ func TestAskAndStore(t *testing.T) {
 	text := encode(t, sample)
 	for input, want := range map[string]error{
 		text: nil, "\n" + text[:50] + "\n" + text[50:] + "\nmore\n": nil, "": ErrNoAnswer, text[:50] + "\n\n" + text[50:]: errDamaged,
+		"\xff\xfe" + strings.Join(strings.Split(text+"\r\n", ""), "\x00") + "\x00": nil,
 	} {
 		in, out, err := os.Pipe()
 		if err != nil {

@@ -23,11 +23,11 @@ func Replace(path string, data []byte) error {
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := createPrivate(temp)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(copyOwner(f, old), f.Chmod(old.Mode().Perm())); err != nil {
+	if err := errors.Join(copyAccess(f, path, old), f.Chmod(old.Mode().Perm())); err != nil {
 		f.Close()
 		os.Remove(temp)
 		return err

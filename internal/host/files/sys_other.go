@@ -11,4 +11,4 @@ import (
 
 func tryLock(string) (lock io.Closer, busy bool, _ error) { return nil, false, errors.ErrUnsupported }
 
-func copyOwner(*os.File, fs.FileInfo) error { return nil }
+func copyAccess(*os.File, string, fs.FileInfo) error { return nil }

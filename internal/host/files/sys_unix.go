@@ -24,7 +24,7 @@ func tryLock(dir string) (lock io.Closer, busy bool, _ error) {
 	return f, false, nil
 }
 
-func copyOwner(f *os.File, from fs.FileInfo) error {
+func copyAccess(f *os.File, _ string, from fs.FileInfo) error {
 	owner := from.Sys().(*syscall.Stat_t)
 	return f.Chown(int(owner.Uid), int(owner.Gid))
 }

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,10 +12,10 @@ import (
 // TempSuffix ends the name of what a crash may leave beside the file.
 const TempSuffix = ".tmp"
 
-// Create writes a new file of mode 0600, and fails if the name is taken. After
+// Create writes a new file for its owner alone, and fails if the name is taken. After
 // any other failure, it leaves no file.
 func Create(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := createPrivate(path)
 	if err != nil {
 		return err
 	}
@@ -25,9 +26,9 @@ func Create(path string, data []byte) error {
 	return err
 }
 
-// Write replaces the file at path with one of mode 0600. Its folder must exist.
+// Write replaces the file at path with one for its owner alone. Its folder must exist.
 func Write(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".*"+TempSuffix)
+	f, err := createPrivate(filepath.Join(filepath.Dir(path), "."+rand.Text()[:12]+TempSuffix))
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func finish(f *os.File, path string, data []byte) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), path); err != nil {
+	if err := rename(f.Name(), path); err != nil {
 		return err
 	}
 	// So that files reach the disk in order. Not every system can do this.

@@ -14,6 +14,7 @@ import (
 
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/host/wgdevice"
 	"github.com/wgmux/wgmux/internal/wg/ini"
 	"github.com/wgmux/wgmux/transport"
@@ -22,7 +23,7 @@ import (
 // wg-quick's rule for the name of an interface.
 const maxName = 15
 
-const systemDir = "/etc/wireguard"
+var systemDir = files.System("/etc/wireguard")
 
 var (
 	notInName = regexp.MustCompile(`[^a-zA-Z0-9_=+.-]+`)

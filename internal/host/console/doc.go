@@ -1,0 +1,2 @@
+// Package console evens out the terminals of the systems.
+package console
