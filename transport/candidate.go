@@ -93,6 +93,14 @@ type Dialer struct {
 	Handshake func(ctx context.Context, conn net.Conn) error
 }
 
+// An aimedSocket tells a hook that asks where the socket is to lead.
+type aimedSocket struct {
+	syscall.RawConn
+	remote netip.AddrPort
+}
+
+func (s aimedSocket) Remote() netip.AddrPort { return s.remote }
+
 // Dial returns a [*net.UDPConn] or [*net.TCPConn] connected to d.Endpoint,
 // from a new source port.
 func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
@@ -102,7 +110,7 @@ func (d Dialer) Dial(ctx context.Context) (net.Conn, error) {
 			if d.Bypass == nil {
 				return nil
 			}
-			if err := d.Bypass(network, socket); err != nil {
+			if err := d.Bypass(network, aimedSocket{socket, d.Endpoint.Addr}); err != nil {
 				return fmt.Errorf("bypass: %w", err)
 			}
 			return nil

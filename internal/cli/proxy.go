@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"net"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,7 @@ import (
 func proxyCommand() *cobra.Command {
 	var flags clientFlags
 	var listen string
+	var printConfig bool
 	cmd := &cobra.Command{
 		Use:   "proxy --listen ADDR --via URL... KEYS",
 		Short: "Run a loopback sidecar for kernel WireGuard",
@@ -36,12 +38,28 @@ KEYS is --wireguard NAME|FILE, or --client-key and --server-key. With
 				return usage.Bad("listen", "%w", err)
 			}
 			flags.given.Listen = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+			if printConfig {
+				return printAppConfig(cmd, &flags)
+			}
 			return flags.run(cmd, tunnel.Sidecar)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDR` for WireGuard's Endpoint; without a host, on 127.0.0.1")
+	cmd.Flags().BoolVar(&printConfig, "print-config", false, "print the config for the WireGuard app, with its private key, and exit (Windows, macOS)")
 	flags.registerLinkFile(cmd)
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.given.Interface, "interface", "", "the WireGuard interface's `NAME`, if --wireguard does not give it")
 	return configurable(cmd)
+}
+
+func printAppConfig(cmd *cobra.Command, flags *clientFlags) error {
+	s, err := flags.settings(cmd)
+	if err != nil {
+		return err
+	}
+	text, err := tunnel.AppConfig(s)
+	if err != nil {
+		return err
+	}
+	return printPrivate(os.Stdout, text) // a daemon's own output may drop lines
 }

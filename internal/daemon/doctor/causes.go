@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -75,7 +76,7 @@ var (
 var plain = map[Symptom][]Cause{
 	noName:    {{Cause: "the name is wrong, or its look-up is blocked", Next: "check the name; or give the server's IP address, or another --resolver"}},
 	loop:      {{Cause: "the tunnel's routes take wgmux's own packets", Next: "make that change, and restart the tunnel"}},
-	forbidden: {{Cause: "this machine forbids the packets", Next: `check its firewall; "wgmux down" removes a kill switch that was left closed`}},
+	forbidden: {{Cause: "this machine forbids the packets", Next: firewallAdvice()}},
 	noRoute:   {{Cause: "there is no route to that address, or a firewall rejects it", Next: "check the address, and that this network has its family, IPv4 or IPv6"}},
 	closedPort: {{
 		Cause: "the relay is stopped or on another port, or a firewall rejects this one",
@@ -95,6 +96,13 @@ var plain = map[Symptom][]Cause{
 	}},
 	busy:   {{Cause: "WireGuard is under load, and limits handshakes", Next: `try again; on the relay, "cookies" shows how often`}},
 	stalls: {capped},
+}
+
+func firewallAdvice() string {
+	if runtime.GOOS == "windows" {
+		return `check its firewall; the WireGuard app blocks wgmux if AllowedIPs has a /0, so take the config from "wgmux proxy --print-config"`
+	}
+	return `check its firewall; "wgmux down" removes a kill switch that was left closed`
 }
 
 // explain fills in f's causes. What other candidates have shown rules some out.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/wgmux/wgmux/bypass"
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
 	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
@@ -119,7 +120,7 @@ func (p *peer) examine(ctx context.Context, h *host, keys doctor.Keys, rank bool
 	m := p.engine.Current()
 	idle := m.Status().State == multiplexer.Idle
 	if idle { // or closed, as a device's is while its interface is down
-		spare, err := p.engine.Spare(markHook(h.currentMark()))
+		spare, err := p.engine.Spare(bypass.Join(h.around, markHook(h.currentMark())))
 		if err != nil {
 			return doctor.Report{}, err
 		}

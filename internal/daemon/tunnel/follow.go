@@ -13,6 +13,7 @@ import (
 	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
 	"github.com/wgmux/wgmux/internal/host/resolve"
 	"github.com/wgmux/wgmux/internal/host/route"
+	"github.com/wgmux/wgmux/internal/host/uplink"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/multiplexer"
 )
@@ -39,6 +40,9 @@ func (in *instance) followLive(ctx context.Context, p *peer, t inside.Tunnel) []
 	if r := in.host.rootless.Load(); r != nil && status.State == multiplexer.Connected {
 		t.Relay = status.Endpoint.Addr.Addr()
 		return r.followData(ctx, t)
+	}
+	if uplink.Binds && status.State == multiplexer.Connected {
+		return inside.Untested(errors.New("only on Linux can the doctor ping through an interface; try a web page"))
 	}
 	link, _ := net.InterfaceByName(in.host.tunnel)
 	if link == nil || status.State != multiplexer.Connected {

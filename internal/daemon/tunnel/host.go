@@ -37,6 +37,7 @@ type host struct {
 	fixedMark            uint32
 	killSwitch, allowLAN bool
 	bypass               bypass.Hook
+	around               bypass.Hook               // the part of bypass that binds to the uplink
 	resolver             *resolve.Resolver         // for what the peers do not look up themselves
 	onAllow              func([]firewall.Endpoint) // may be nil
 

@@ -12,13 +12,15 @@ import (
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/host/resolve"
+	"github.com/wgmux/wgmux/internal/host/uplink"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
 
 // stateRoot holds a folder for each interface, unless the settings name one.
-const stateRoot = "/var/lib/wgmux"
+var stateRoot = files.System("/var/lib/wgmux")
 
 // unknownKey stands in for the client's, while WireGuard has none and sends nothing.
 var unknownKey = transport.Key{1}
@@ -58,6 +60,9 @@ func (p *plan) load() error {
 		}
 		p.wg = wg
 		p.tunnelDNS = wg.Resolvers()
+	}
+	if p.wg == nil && len(p.links) > 0 && p.links[0].Invite != nil {
+		p.tunnelDNS = (&wgconf.Config{DNS: p.links[0].Invite.DNS}).Resolvers()
 	}
 	if err := p.followAmnezia(); err != nil {
 		return err
@@ -143,12 +148,17 @@ func (p *plan) newHost() (*host, error) {
 	h.noInterface = p.Front == Rootless
 	if p.wg != nil && !h.noInterface {
 		h.tunnel = cmp.Or(h.tunnel, p.wg.Name)
-		h.fixedMark = p.wg.FwMark
+		if !uplink.Binds { // there, a mark is left over from a config for Linux
+			h.fixedMark = p.wg.FwMark
+		}
+	}
+	if !h.noInterface {
+		h.around = uplink.Around(uplink.Tunnel{Name: h.tunnel, Addresses: p.tunnelAddresses()})
 	}
 	if p.Mark != nil {
 		h.fixedMark = *p.Mark
 	}
-	h.bypass = bypass.Join(p.onSocket, markHook(h.fixedMark))
+	h.bypass = bypass.Join(p.onSocket, h.around, markHook(h.fixedMark))
 	h.resolver = resolve.New(resolve.Options{Servers: p.Resolvers, TunnelDNS: p.tunnelDNS, Bypass: h.bypass, Firewall: h.firewall.Hook()})
 	switch {
 	case p.AllowLAN && !p.KillSwitch:

@@ -30,6 +30,7 @@ func serveSidecar(ctx context.Context, in *instance) error {
 		in.log.Warn("--listen is not a loopback address: bare WireGuard will cross that network")
 	}
 	in.log.Info("point WireGuard here", "endpoint", runner.Addr(), "mtu", in.only().client.MTU())
+	in.adviseApp(runner.Addr())
 	sdnotify.Ready("listening on " + runner.Addr().String())
 	defer sdnotify.Stopping()
 	defer procs.Follow()()

@@ -15,9 +15,9 @@ const settle = 20 * time.Millisecond
 // A source calls poke for each event, until it fails or the context ends.
 type source func(ctx context.Context, poke func()) error
 
-// Watch calls changed when the machine wakes from sleep and, on Linux, when a
-// link, address, route or routing rule changes. Calls never overlap, and end
-// before Watch does. It returns nil when ctx ends, or why it cannot go on.
+// Watch calls changed when the machine wakes from sleep and, on Linux, Windows
+// and macOS, when a link, address, route or routing rule changes. Calls never overlap,
+// and end before Watch does. It returns nil when ctx ends, or why it cannot go on.
 func Watch(ctx context.Context, changed func()) error {
 	sources, err := openSources()
 	if err == nil {

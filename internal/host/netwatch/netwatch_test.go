@@ -3,10 +3,14 @@ package netwatch
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/host/uplink"
 )
 
 func TestBurstsAreGathered(t *testing.T) {
@@ -35,4 +39,25 @@ func TestWatchEndsWithItsContext(t *testing.T) {
 	if err := Watch(ctx, func() {}); err != nil || ctx.Err() == nil {
 		t.Errorf("Watch returned %v while the context said %v", err, ctx.Err())
 	}
+}
+
+func TestOnlyDifferencesCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var name atomic.Value
+		name.Store("wifi")
+		list := func() ([]uplink.Adapter, error) { return []uplink.Adapter{{Name: name.Load().(string)}}, nil }
+		events := func(_ context.Context, poke func()) error {
+			for _, next := range []string{"wifi", "cable", "cable", "wifi"} {
+				name.Store(next)
+				poke()
+				time.Sleep(time.Second)
+			}
+			return io.EOF
+		}
+		var seen []string
+		err := differences(events, list)(t.Context(), func() { seen = append(seen, name.Load().(string)) })
+		if !slices.Equal(seen, []string{"cable", "wifi"}) || !errors.Is(err, io.EOF) {
+			t.Errorf("got %v and %v", seen, err)
+		}
+	})
 }

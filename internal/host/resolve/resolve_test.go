@@ -227,6 +227,19 @@ func TestSystemServers(t *testing.T) {
 	}
 }
 
+func TestAHiddenTunnelsServerIsAskedLast(t *testing.T) {
+	o := Options{StateDir: t.TempDir(), TunnelDNS: []netip.Addr{netip.MustParseAddr("10.64.0.1")}}
+	var got []netip.AddrPort
+	for _, server := range []string{"192.0.2.1", "10.64.0.1"} {
+		mac := machine(map[string]string{"etc/resolv.conf": "nameserver " + server})
+		mac.hidesTunnels = true
+		got = newResolver(o, mac).servers()
+	}
+	if fmt.Sprint(got) != "[192.0.2.1:53 10.64.0.1:53]" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func FuzzParsers(f *testing.F) {
 	q := query{1, "vpn.test.", dnsmessage.TypeA}
 	request, _ := q.pack()

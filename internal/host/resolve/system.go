@@ -18,6 +18,8 @@ type system struct {
 	hostsFile string
 	tunnels   func() []tunnel
 	tunnelDNS []netip.Addr
+	// hidesTunnels is set if a tunnel may be up that is not among those.
+	hidesTunnels bool
 	// native, if set, lists servers on a system that has no resolv.conf.
 	native func() []netip.Addr
 }
@@ -83,7 +85,8 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 	listed := s.nameservers("etc/resolv.conf")
 	servers = keep(listed)
 	if len(servers) > 0 && len(tunnels) == 0 {
-		return servers, true
+		mayBeInside := s.hidesTunnels && slices.ContainsFunc(servers, func(a netip.Addr) bool { return slices.Contains(s.tunnelDNS, a) })
+		return servers, !mayBeInside
 	}
 	for _, behind := range [][]netip.Addr{
 		s.nameservers("run/systemd/resolve/resolv.conf"), outside, s.nameservers("run/NetworkManager/no-stub-resolv.conf"),

@@ -2,8 +2,11 @@
 
 package resolve
 
-import "os"
+import (
+	"os"
+	"runtime"
+)
 
 func thisSystem() system {
-	return system{root: os.DirFS("/"), hostsFile: "etc/hosts", tunnels: liveTunnels}
+	return system{root: os.DirFS("/"), hostsFile: "etc/hosts", tunnels: liveTunnels, hidesTunnels: runtime.GOOS == "darwin"}
 }

@@ -1,13 +1,13 @@
 package resolve
 
 import (
-	"errors"
 	"net/netip"
 	"os"
-	"strconv"
-	"unsafe"
+	"slices"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/wgmux/wgmux/internal/host/uplink"
 )
 
 func thisSystem() system {
@@ -15,31 +15,16 @@ func thisSystem() system {
 	return system{root: os.DirFS(dir), hostsFile: "drivers/etc/hosts", tunnels: liveTunnels, native: adapterServers}
 }
 
-// adapterServers lists the servers of adapters that are up and have a gateway.
+// adapterServers lists the servers of adapters that have a gateway, and are no VPN's.
 func adapterServers() (servers []netip.Addr) {
-	const virtual = 53 // IF_TYPE_PROP_VIRTUAL, which WireGuard's adapters are
-	var first *windows.IpAdapterAddresses
-	size := uint32(16 << 10)
-	var err error = windows.ERROR_BUFFER_OVERFLOW
-	for errors.Is(err, windows.ERROR_BUFFER_OVERFLOW) {
-		first = (*windows.IpAdapterAddresses)(unsafe.Pointer(&make([]uint64, size/8+1)[0]))
-		err = windows.GetAdaptersAddresses(windows.AF_UNSPEC, windows.GAA_FLAG_INCLUDE_GATEWAYS, 0, first, &size)
-	}
-	for a := first; err == nil && a != nil; a = a.Next {
-		if a.OperStatus != windows.IfOperStatusUp || a.FirstGatewayAddress == nil || a.IfType == virtual {
-			continue
-		}
-		for s := a.FirstDnsServerAddress; s != nil; s = s.Next {
-			addr, _ := netip.AddrFromSlice(s.Address.IP())
-			addr = addr.Unmap()
-			if addr.IsLinkLocalUnicast() {
-				addr = addr.WithZone(strconv.Itoa(int(a.Ipv6IfIndex)))
-			}
-			// Windows lists fec0:0:0:ffff::1 to 3 where nothing is configured.
-			if usable(addr) && !netip.MustParsePrefix("fec0::/10").Contains(addr) {
-				servers = append(servers, addr)
-			}
+	adapters, _ := uplink.Adapters() // then the remembered ones must do
+	for _, a := range adapters {
+		if !a.Virtual && slices.ContainsFunc(a.Routes, leadsOut) {
+			servers = append(servers, a.DNS...)
 		}
 	}
-	return distinct(servers)
+	return distinct(slices.DeleteFunc(servers, func(addr netip.Addr) bool { return !usable(addr) }))
 }
+
+// leadsOut also holds for a modem's default route, which has no gateway.
+func leadsOut(r uplink.Route) bool { return r.Gateway.IsValid() || r.To.Bits() == 0 }

@@ -1,4 +1,5 @@
-// Package uplink tells how a socket leaves the host, and fits TCP to a narrow path.
+// Package uplink tells how a socket leaves the host, keeps it out of a tunnel on
+// Windows and macOS, and fits TCP to a narrow path.
 package uplink
 
 import (

@@ -65,13 +65,19 @@ type Changes struct {
 	MTU              int
 	Hooks            []Hook // in place of the file's
 	NoRoutes         bool   // "Table = off"
+	// ForApp leaves out FwMark, which the apps refuse, and lets the other peers keep their endpoints.
+	ForApp bool
 }
 
 // Derive returns a config that wg-quick takes, whatever the file's encoding or
 // dialect. It has no SaveConfig, and no Endpoint but those of c.
 func (f *File) Derive(c Changes) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "[Interface]\nListenPort = %d\nFwMark = %d\nMTU = %d\n", c.ListenPort, c.FwMark, c.MTU)
+	fmt.Fprintf(&b, "[Interface]\nListenPort = %d\n", c.ListenPort)
+	if !c.ForApp {
+		fmt.Fprintf(&b, "FwMark = %d\n", c.FwMark)
+	}
+	fmt.Fprintf(&b, "MTU = %d\n", c.MTU)
 	write := func(key, value string) {
 		if value != "" {
 			fmt.Fprintf(&b, "%s = %s\n", key, value)
@@ -104,6 +110,8 @@ func (f *File) Derive(c Changes) string {
 			p.Keepalive = cmp.Or(p.Keepalive, c.Keepalive)
 		} else if direct, ok := c.Direct[p.PublicKey]; ok {
 			write("Endpoint", direct.String())
+		} else if c.ForApp {
+			write("Endpoint", p.Endpoint)
 		}
 		if p.Keepalive != 0 {
 			write("PersistentKeepalive", fmt.Sprint(p.Keepalive))

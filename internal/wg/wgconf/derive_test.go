@@ -85,6 +85,19 @@ PersistentKeepalive = 5
 	}
 }
 
+func TestDeriveForAnApp(t *testing.T) {
+	file, err := Parse("wg0.conf", []byte(untidy))
+	if err != nil {
+		t.Fatal(err)
+	}
+	changes := changesFor(file)
+	changes.ForApp = true
+	got := file.Derive(changes)
+	if strings.Contains(got, "FwMark") || strings.Contains(got, "192.0.2.1:") || !strings.Contains(got, "Endpoint = 192.0.2.2:51820") {
+		t.Errorf("want no mark, and only the other peer's own endpoint, in\n%s", got)
+	}
+}
+
 func FuzzDerive(f *testing.F) {
 	f.Add(untidy)
 	read := func(text string) (*File, error) {
