@@ -51,7 +51,8 @@ func newRoot() *cobra.Command {
 It races disguised transports, commits to one that carries the tunnel, and
 moves when that one is cut.
 
-Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the client.
+On the server, run "wgmux init", "wgmux relay" and "wgmux peer add". Paste that
+invite into "wgmux up" on a client, or into "wgmux socks", which needs no root.
 ` + editionHelp,
 		Version:       edition.Version(),
 		SilenceErrors: true,
@@ -62,9 +63,10 @@ Run "wgmux init" and then "wgmux relay" on the server, and "wgmux up" on the cli
 		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(demoCommand(), initCommand(), linkCommand(), peerCommand(), exportCommand(), upCommand(), socksCommand(),
-		proxyCommand(), tunnelCommand(), relayCommand(),
-		statusCommand(), doctorCommand(), portalCommand(), downCommand(), moduleCommand(), versionCommand())
+	addGroup(root, "To connect:", upCommand(), downCommand(), socksCommand(), statusCommand(), doctorCommand(), portalCommand())
+	addGroup(root, "To run a server:", initCommand(), relayCommand(), peerCommand(), exportCommand(), linkCommand())
+	addGroup(root, "To fit it into your own set-up:", proxyCommand(), tunnelCommand(), moduleCommand())
+	root.AddCommand(demoCommand(), versionCommand())
 	addCompletion(root)
 	addHelp(root)
 	return root

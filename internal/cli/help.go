@@ -25,3 +25,14 @@ func addHelp(root *cobra.Command) {
 		return nil
 	}
 }
+
+// addGroup has the help list commands under a title, in the order in which people meet them.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+func init() { cobra.EnableCommandSorting = false }

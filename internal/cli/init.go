@@ -24,6 +24,9 @@ import (
 // maxHosts leaves four URLs for each within a link's limit.
 const maxHosts = 4
 
+// defaultAuthority stands for its URL, which would double the width of the help.
+const defaultAuthority = "letsencrypt"
+
 type initFlags struct {
 	hosts, trust []string
 	output       string
@@ -66,7 +69,7 @@ Only the link goes to stdout. It holds the secret, so pass it on privately.`,
 	cmd.Flags().StringVar(&f.web.Cert, "cert", "", "present the certificate chain in this PEM `FILE` (default: a self-signed one)")
 	cmd.Flags().StringVar(&f.web.Key, "key", "", "that certificate's private key, in a PEM `FILE`")
 	cmd.Flags().StringVar(&f.web.ACME, "acme", "", "get and renew the certificate from the authority at `URL`, and agree to its terms")
-	cmd.Flags().Lookup("acme").NoOptDefVal = provision.LetsEncrypt
+	cmd.Flags().Lookup("acme").NoOptDefVal = defaultAuthority
 	cmd.Flags().StringVar(&f.web.Site, "site", "", "show strangers this folder, or proxy this URL (`DIR|URL`; default: a made-up page)")
 	cmd.Flags().StringVar(&f.web.Cover, "cover", "", "pass strangers on to this real site, whose certificate they see (`HOST[:PORT]`)")
 	cmd.Flags().StringVar(&f.web.Front, "front", "", "let clients also come through the CDN or reverse proxy at `NAME`")
@@ -84,6 +87,9 @@ func oneWireGuard(_ *cobra.Command, args []string) error {
 }
 
 func (f *initFlags) run(cmd *cobra.Command, wireguard string) error {
+	if f.web.ACME == defaultAuthority {
+		f.web.ACME = provision.LetsEncrypt
+	}
 	o, err := f.options()
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -9,7 +10,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/wgmux/wgmux/internal/daemon/tunnel"
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
@@ -115,17 +118,15 @@ func TestLogInToACaptivePortal(t *testing.T) {
 		_, err = io.ReadAll(response.Body)
 		return err == nil && response.StatusCode == http.StatusOK
 	}
-	open := func(flags string) string {
-		advice := s.client.sh("wgmux portal " + flags)
-		if !strings.Contains(advice, page) {
-			t.Errorf("it says %q", advice)
-		}
-		return regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(advice)
-	}
-	brief := open("--for 1s")
-	up.WaitFor("the time to be up", func() bool { return !browse(brief) })
+	brief, err := tunnel.OpenLogin(t.Context(), fmt.Sprintf("/proc/%d/root/run/wgmux/control.sock", up.PID()), time.Second)
+	s.check(err)
+	up.WaitFor("the time to be up", func() bool { return !browse(brief.Proxy) })
 
-	proxy := open("")
+	advice := s.client.sh("wgmux portal")
+	if !strings.Contains(advice, page) {
+		t.Errorf("it says %q", advice)
+	}
+	proxy := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(advice)
 	if !browse(proxy) {
 		t.Fatal("the login page is out of reach")
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // MaxLogin is the longest that a [Login] may last.
-const MaxLogin = 15 * time.Minute
+const MaxLogin = 5 * time.Minute
 
 const (
 	// portalDelay is how long there has been no path when a portal is first looked for.
