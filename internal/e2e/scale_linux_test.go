@@ -87,6 +87,10 @@ func (l *loopback) crowd(scheme string, n int) []*visitor {
 	}
 	l.configure(lines...)
 	l.start("export GOMAXPROCS=2") // shared buffers grow with the cores
+	return l.visitors(scheme, secret, n)
+}
+
+func (l *loopback) visitors(scheme string, secret transport.Secret, n int) []*visitor {
 	crowd := make([]*visitor, n)
 	candidate := l.candidate(scheme, secret)
 	inTurn(n, inFlight, func(i int) {
