@@ -98,7 +98,7 @@ func (r *Relay) downlink(c *client, p []byte) {
 	r.identify(c, kind, p)
 	key := r.provenKey(c, kind, p)
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.unlockAndAck()
 	if _, alive := r.clients[c]; !alive {
 		return
 	}

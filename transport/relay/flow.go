@@ -130,7 +130,7 @@ func (f *flow) inspect(p []byte) {
 	}
 
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.unlockAndAck()
 	switch {
 	case f.closed:
 	case kind != wire.Control:

@@ -73,6 +73,7 @@ type Relay struct {
 	sessions   map[control.SessionID]*client
 	owners     map[uint32]*client // sessions, by the server's receiver index
 	handshakes handshakeLog
+	acks       []dueAck // empty while the lock is free
 	catalogue  [32]byte
 	published  map[[32]byte][]byte // by SHA-256
 	stats      Stats

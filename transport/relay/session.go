@@ -241,36 +241,6 @@ func (r *Relay) answerInitiation(c *client, kind wire.Kind, p []byte) bool {
 	return true
 }
 
-// ackNewest answers the one join that cannot be a replay of an older one.
-func (r *Relay) ackNewest(c *client) {
-	for _, f := range c.flows {
-		if f.path.seq == c.session.newest {
-			r.ack(c, f, nil)
-		}
-	}
-}
-
-func (r *Relay) ack(c *client, f *flow, response []byte) {
-	s := c.session
-	s.sent++
-	size := f.path.size
-	if size <= control.MaxSize { // a larger join tests the MTU, both ways
-		size -= 16 * r.random.IntN(4)
-	}
-	ack := control.Message{
-		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
-		Challenge: f.path.challenge, Handshake: response,
-		Acked: f.path.seq, Downlink: c.downlink.Load() == f || f.member.Load() != nil, Digest: r.catalogue,
-	}
-	if f.path.measures {
-		r.addMeasures(&ack, c, f)
-	}
-	if f.path.chains {
-		ack.Capabilities |= control.Chaining
-	}
-	f.send(s.seal(ack, size))
-}
-
 // claimIndex sends data for one of the server's indices through c, wherever it comes from.
 func (r *Relay) claimIndex(c *client, index uint32) {
 	if old, evicted := c.session.indices.Add(index); evicted {
