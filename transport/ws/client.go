@@ -157,6 +157,7 @@ func (c *client) upgrade(ctx context.Context, q requester) (*websocket.Conn, err
 		Host:       c.host,
 		HTTPHeader: c.token.Header(),
 		HTTPClient: &http.Client{
+			// The token is for this server alone, and so is the connection.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Transport:     q,
 		},
