@@ -26,13 +26,16 @@ type tunnel struct {
 	margin, maxRoom int
 	failure         atomic.Pointer[error]
 
-	queue    backlog.Queue
-	splitter splitter // belongs to the queue's writer
+	queue backlog.Queue
+	// These belong to the queue's writer.
+	splitter splitter
+	holding  holding
 }
 
 func newTunnel(conn *quicgo.Conn, id quicgo.StreamID, pathMTU int) *tunnel {
 	t := &tunnel{conn: conn, quarter: uint64(id / 4), maxRoom: packetSize(pathMTU, conn.RemoteAddr()) - packetOverhead}
 	t.splitter.prefix = quicvarint.Append(nil, t.quarter)
+	t.holding = newHolding(func() uint64 { return conn.ConnectionStats().BytesSent })
 	return t
 }
 
@@ -67,10 +70,11 @@ func (t *tunnel) drain() {
 	defer batches.Put(b)
 	var err error
 	emit := func(datagram []byte) bool {
+		t.holding.add(len(datagram))
 		err = t.conn.SendDatagram(datagram)
 		return err == nil
 	}
-	for t.queue.Take(b) {
+	for t.queue.TakeSome(b, t.holding.wait(t.conn.Context().Done())) {
 		scratch := b.Alloc(max(t.room(), 0))
 		for _, p := range b.Packets {
 			if t.splitter.split(p, scratch, emit) {
