@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -29,12 +27,7 @@ func SocketPath(path string) string {
 	if path != "" {
 		return path
 	}
-	dir := "/run"
-	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		cache, _ := os.UserCacheDir() // else the working folder
-		dir = cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), cache)
-	}
-	return filepath.Join(dir, "wgmux", "control.sock")
+	return filepath.Join(socketFolder(), "wgmux", "control.sock")
 }
 
 // serveControl answers on the control socket until stop is called. The default

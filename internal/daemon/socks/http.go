@@ -95,8 +95,7 @@ func (h *httpSession) connect(w http.ResponseWriter, r *http.Request) {
 
 func (h *httpSession) pass(w http.ResponseWriter, r *http.Request) {
 	proxy := httputil.ReverseProxy{
-		Transport: h.sites, FlushInterval: -1, ErrorLog: silent, ErrorHandler: refuse,
-		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery }, // which it has tidied
+		Transport: h.sites, FlushInterval: -1, ErrorLog: silent, ErrorHandler: refuse, Rewrite: keepAsSent,
 		ModifyResponse: func(response *http.Response) error {
 			if response.Header["Content-Type"] == nil {
 				w.Header()["Content-Type"] = nil // or net/http would guess one
@@ -109,7 +108,23 @@ func (h *httpSession) pass(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	defer context.AfterFunc(h.client.ctx, cancel)()
 	defer context.AfterFunc(r.Context(), func() { h.client.allowIdle(h.server.limits.halfClosed) })()
+	// It panics if the body is cut short, which only a reset can tell an HTTP/1.0 client.
+	whole := false
+	defer func() {
+		if !whole {
+			h.client.abort()
+		}
+	}()
 	proxy.ServeHTTP(w, r.WithContext(ctx))
+	whole = true
+}
+
+// keepAsSent puts back what a reverse proxy tidies. It adds no Via, which would mark the user.
+func keepAsSent(p *httputil.ProxyRequest) {
+	p.Out.URL.RawQuery = p.In.URL.RawQuery
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		p.Out.Header[name] = p.In.Header[name]
+	}
 }
 
 func refuse(w http.ResponseWriter, _ *http.Request, err error) {

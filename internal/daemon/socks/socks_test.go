@@ -164,6 +164,23 @@ func TestPlainRequestsNeedThePasswordAndDoNotPassItOn(t *testing.T) {
 	}
 }
 
+func TestAPlainResponseThatIsCutShortEndsInAReset(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, withDNS).start()
+	l := r.listen(80)
+	c := r.dial(r.Listen, "GET http://a.test/ HTTP/1.0\r\nX-Forwarded-For: mine\r\n\r\n")
+	site := testenv.Must(l.Accept())
+	if got := testenv.Must(http.ReadRequest(bufio.NewReader(site))).Header; len(got) != 1 || got.Get("X-Forwarded-For") != "mine" {
+		t.Errorf("the site got the header %v", got)
+	}
+	testenv.Must(io.WriteString(site, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n"))
+	r.expect(c, "HTTP/1.0 200")
+	site.Close()
+	if got, err := io.ReadAll(c); err == nil {
+		t.Errorf("it ends in good order, after %q", got)
+	}
+}
+
 func TestUDPAssociate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, withDNS).start()
@@ -236,12 +253,17 @@ func TestAThousandConnectionsLeaveNothing(t *testing.T) {
 	go func() { _ = http.Serve(site, http.NotFoundHandler()) }()
 	stopped := goleak.IgnoreCurrent()
 	r.start()
-	testenv.Check(t, wgstack.Echo{Conn: r.connect(0)}.Exchange(100))
+	ways := []struct{ request, reply string }{{connectSOCKS + named(Target{"echo.test", 7}), connected}, {connectHTTP(echo), established}}
+	first, _, _ := r.ask(commandConnect, Target{"echo.test", 7})
+	testenv.Check(t, wgstack.Echo{Conn: first}.Exchange(100))
 	running := goleak.IgnoreCurrent()
 	before := descriptors()
 	var all []*net.TCPConn
-	for i := range 1000 {
-		all = append(all, r.connect(i))
+	for i := range 1000 { // none waits for its reply, so that they all connect at once
+		all = append(all, r.dial(r.Listen, ways[i%2].request))
+	}
+	for i, c := range all {
+		r.expect(c, ways[i%2].reply)
 	}
 	for range 50 { // each keeps its connection to the site
 		c := r.dial(r.Listen, "GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n")
@@ -261,16 +283,4 @@ func TestAThousandConnectionsLeaveNothing(t *testing.T) {
 	// The server has not heard of the first connection's end.
 	server := goleak.IgnoreAnyFunction("github.com/wgmux/wgmux/internal/wg/wgstack.(*Host).serveEcho.func1.1")
 	goleak.VerifyNone(t, stopped, server)
-}
-
-// connect reaches the echo service by SOCKS5 or HTTP, in turns.
-func (r *rig) connect(turn int) *net.TCPConn {
-	r.t.Helper()
-	if turn%2 == 0 {
-		c, _, _ := r.ask(commandConnect, Target{"echo.test", 7})
-		return c
-	}
-	c := r.dial(r.Listen, connectHTTP(echo))
-	r.expect(c, established)
-	return c
 }

@@ -31,12 +31,8 @@ func Examine(ctx context.Context, s Settings, rank bool, starting func()) (docto
 			return doctor.Report{}, err
 		}
 	}
-	if p.StateDir == "" && p.WireGuard != "" {
-		dir := filepath.Join(stateRoot, cmp.Or(p.Interface, wgconf.NameOf(p.WireGuard)))
-		if _, err := os.Stat(dir); err == nil { // "wgmux up" has made it
-			p.StateDir = dir
-		}
-	}
+	p.StateDir = cmp.Or(p.StateDir, p.findState())
+	p.markIfAble = true
 	p.KillSwitch = false
 	p.AllowLAN = false
 	in, err := p.newInstance()
@@ -56,6 +52,24 @@ func Examine(ctx context.Context, s Settings, rank bool, starting func()) (docto
 	starting()
 	report, err := in.examine(ctx, doctor.Request{WireGuard: p.WireGuard, Rank: rank})
 	return report, in.host.close(err)
+}
+
+// findState returns the folder that "wgmux up" or "socks" has made, if this user can read one.
+func (p *plan) findState() string {
+	var dirs []string
+	if p.WireGuard != "" {
+		dirs = append(dirs, filepath.Join(stateRoot, cmp.Or(p.Interface, wgconf.NameOf(p.WireGuard))))
+	}
+	if p.wg != nil {
+		dir, _ := userStateOf(p.wg.PublicKey)
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		if _, err := os.ReadDir(dir); err == nil {
+			return dir
+		}
+	}
+	return ""
 }
 
 // useInviteAlone reads the link, and takes its config if it has one.

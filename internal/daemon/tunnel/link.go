@@ -158,10 +158,14 @@ func (p *plan) storePasted() error {
 			p.User.Note("There is no home folder, so the link is not stored; --link-file names a place for it.")
 			continue
 		}
-		if err := link.WriteFile(l.file, l.pasted); err != nil {
+		switch err := link.WriteFile(l.file, l.pasted); {
+		case err == nil:
+			p.User.Tell(fmt.Sprintf("The link is stored in %s.", l.file))
+		case p.Front == Rootless && len(p.LinkFiles) == 0: // as for nobody, whose home does not exist
+			p.User.Note(fmt.Sprintf("The link is not stored (%v); --link-file names a place for it.", err))
+		default:
 			return fmt.Errorf("storing the link: %w; name another place with --link-file", err)
 		}
-		p.User.Tell(fmt.Sprintf("The link is stored in %s.", l.file))
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/host/resolve"
 	"github.com/wgmux/wgmux/internal/host/uplink"
@@ -37,6 +38,8 @@ type plan struct {
 	// lateKey is set if a hook is to give WireGuard its private key.
 	lateKey   bool
 	tunnelDNS []netip.Addr
+	// markIfAble lets the doctor do without the config's FwMark, as "wgmux socks" does.
+	markIfAble bool
 
 	// These let a front keep its routes in step. They may be nil.
 	onAllow  func([]firewall.Endpoint)
@@ -154,6 +157,10 @@ func (p *plan) newHost() (*host, error) {
 	}
 	if !h.noInterface {
 		h.around = uplink.Around(uplink.Tunnel{Name: h.tunnel, Addresses: p.tunnelAddresses()})
+	}
+	if p.markIfAble && p.Mark == nil && h.fixedMark != 0 && daemon.CanMark(h.fixedMark) != nil {
+		p.User.Note(`Only root can apply the config's FwMark, so this tests without it, as "wgmux socks" runs.`)
+		h.fixedMark = 0
 	}
 	if p.Mark != nil {
 		h.fixedMark = *p.Mark

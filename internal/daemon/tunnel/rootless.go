@@ -3,11 +3,9 @@ package tunnel
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -115,8 +113,7 @@ func (p *plan) openRootless(ctx context.Context) (err error) {
 
 // makeUserState returns a folder for this key, or "" if there can be none.
 func (p *plan) makeUserState() string {
-	root, err := userStateDir()
-	dir := filepath.Join(root, hex.EncodeToString(p.wg.PublicKey[:8]))
+	dir, err := userStateOf(p.wg.PublicKey)
 	if err == nil {
 		err = os.MkdirAll(dir, 0o700)
 	}

@@ -2,11 +2,13 @@ package tunnel
 
 import (
 	"cmp"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"runtime"
 
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
+	"github.com/wgmux/wgmux/transport"
 )
 
 // userStateDir returns where this system expects a user's state to be.
@@ -26,6 +28,15 @@ func userStateDir() (dir string, err error) {
 		return "", err
 	}
 	return filepath.Join(dir, "wgmux"), nil
+}
+
+// userStateOf returns the state folder of the client with this key.
+func userStateOf(key transport.Key) (string, error) {
+	root, err := userStateDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root, hex.EncodeToString(key[:8])), nil
 }
 
 // userLinkPath returns where "wgmux socks" keeps its link, or "" if the user has no such place.
