@@ -45,7 +45,7 @@ type Options struct {
 	// NoTLS sends everything in the clear, the path and token too.
 	NoTLS bool
 	// Hello is whose TLS handshake to imitate: "chrome", "firefox", "safari",
-	// "go", or the file of a captured ClientHello. The default is Chrome's, and
+	// "go", or the file of a captured ClientHello. The default is Safari's, and
 	// the next browser's where one is cut or stalls. With the build tag "small"
 	// there is only Go's.
 	Hello string

@@ -81,11 +81,12 @@ func (s *server) dial(t *testing.T, c *Client) *Conn {
 	return conn
 }
 
-func isChrome(hello *tls.ClientHelloInfo) bool {
-	return slices.Contains(hello.Extensions, trustAnchorsID)
+func isSafari(hello *tls.ClientHelloInfo) bool {
+	const ech = 0xfe0d
+	return !slices.Contains(hello.Extensions, ech)
 }
 
-func TestAnotherBrowserPassesWhereChromeDoesNot(t *testing.T) {
+func TestAnotherBrowserPassesWhereSafariDoesNot(t *testing.T) {
 	for fate, stop := range map[string]func(net.Conn){
 		"reset":   func(conn net.Conn) { conn.Close() },
 		"dropped": func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) },
@@ -93,16 +94,16 @@ func TestAnotherBrowserPassesWhereChromeDoesNot(t *testing.T) {
 		t.Run(fate, func(t *testing.T) {
 			t.Parallel()
 			s := newServer(t, func(hello *tls.ClientHelloInfo) {
-				if isChrome(hello) {
+				if isSafari(hello) {
 					stop(hello.Conn)
 				}
 			})
 			c := s.client("")
-			if conn := s.dial(t, c); conn.Browser == web.Chrome || !slices.ContainsFunc(s.seen(), isChrome) {
+			if conn := s.dial(t, c); conn.Browser == web.Safari || !slices.ContainsFunc(s.seen(), isSafari) {
 				t.Errorf("connected as browser %d, after %d hellos", conn.Browser, len(s.seen()))
 			}
-			if got := c.profiles[c.preferred.Load()].browser; got == web.Chrome {
-				t.Error("the next dial would begin with Chrome again")
+			if got := c.profiles[c.preferred.Load()].browser; got == web.Safari {
+				t.Error("the next dial would begin with Safari again")
 			}
 		})
 	}

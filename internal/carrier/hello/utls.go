@@ -21,7 +21,8 @@ func profilesOf(name string) ([]profile, error) {
 	safari := mimic(web.Safari, safariSpec)
 	switch name {
 	case "":
-		return []profile{chrome, firefox, safari}, nil
+		// Only Safari's hello has no extension that nDPI takes for a risk.
+		return []profile{safari, chrome, firefox}, nil
 	case chromeName:
 		return []profile{chrome}, nil
 	case firefoxName:
