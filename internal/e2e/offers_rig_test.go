@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"fmt"
 	"os"
 	"slices"
@@ -15,7 +13,7 @@ import (
 	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 )
 
-// An offerRig has a relay that listens with veil and the stun module, and takes
+// An offerRig has a relay that listens with veil and a module, and takes
 // both from a config file.
 type offerRig struct {
 	*rig
@@ -25,13 +23,20 @@ type offerRig struct {
 func newOfferRig(t *testing.T) *offerRig {
 	t.Parallel()
 	r := &offerRig{rig: newRig(t, netlab.Options{})}
-	var err error
 	r.secret = true
-	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/modules/stun")
-	r.check(err)
+	r.module = r.path("flip.wasm")
+	r.check(os.WriteFile(r.module, wasmtest.Flip(), 0o600))
 	r.Server.Run(r.wgmux, "module", "keygen", r.path("signer"))
 	r.sign(1)
 	return r
+}
+
+// useBuilt takes a module in Go instead, which each end compiles for seconds.
+func (r *offerRig) useBuilt(folder string) {
+	var err error
+	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/"+folder)
+	r.check(err)
+	r.sign(1)
 }
 
 func (r *offerRig) sign(version int) {
@@ -42,16 +47,14 @@ func (r *offerRig) sign(version int) {
 func (r *offerRig) rebuild(n int) (size int) {
 	code, err := os.ReadFile(r.module)
 	r.check(err)
-	padding := make([]byte, n)
-	rand.Read(padding)
-	code = slices.Concat(code, binary.AppendUvarint([]byte{0}, uint64(n+2)), []byte("\x01x"), padding)
+	code = wasmtest.Pad(code, n)
 	r.check(os.WriteFile(r.module, code, 0o600))
 	return len(code)
 }
 
-// stun returns the lines that serve and offer the module.
-func (r *offerRig) stun() string {
-	return fmt.Sprintf("Listen = %s\nOffer = %s\n", r.url("wasm", ""), strings.Replace(r.url("wasm", netlab.Server4), "#wasm", "#stun", 1))
+// offered returns the lines that serve and offer the module.
+func (r *offerRig) offered() string {
+	return fmt.Sprintf("Listen = %s\nOffer = %s\n", r.url("wasm", ""), strings.Replace(r.url("wasm", netlab.Server4), "#wasm", "#mod", 1))
 }
 
 func (r *offerRig) native(scheme string) string {

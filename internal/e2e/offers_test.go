@@ -12,29 +12,29 @@ import (
 
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
-	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 )
 
 func TestOfferedModuleOutlastsVeil(t *testing.T) {
 	r := newOfferRig(t)
-	r.configure(r.stun())
+	r.useBuilt("modules/stun")
+	r.configure(r.offered())
 	p := r.client("proxy", r.onlyVeil())
 	r.ping("at first")
-	r.offers("stun accepted 1")
+	r.offers("mod accepted 1")
 	if s := r.status(); s.Selected != "veil" || s.MTU != 1376 {
 		t.Errorf("status: %+v", s)
 	}
 	r.failOver("veil", r.blockVeil)
-	r.stored("stun stun 1")
+	r.stored("mod stun 1")
 	p = r.restart(p, "after a restart")
 	r.check(os.RemoveAll(r.path("client/cache")))
 	p = r.restart(p, "after a restart with no compiled code")
-	if s := r.connected(); s.Selected != "stun" {
+	if s := r.connected(); s.Selected != "mod" {
 		t.Errorf("status: %+v", s)
 	}
 
 	r.check(p.Stop())
-	_, err := r.store("remove", "stun")
+	_, err := r.store("remove", "mod")
 	r.check(err)
 	r.stored("remembered")
 	r.proxy(r.keys(), r.onlyVeil())
@@ -45,29 +45,26 @@ func TestOfferedModuleOutlastsVeil(t *testing.T) {
 
 func TestOffersPassTheKillSwitch(t *testing.T) {
 	r := newOfferRig(t)
-	r.configure(r.stun(), r.native("wss"))
+	r.configure(r.offered(), r.native("wss"))
 	r.client("tunnel", r.onlyVeil(), []string{"--kill-switch", "--fwmark", fmt.Sprint(mark)})
-	r.offers("stun accepted 1", "wss accepted 0")
+	r.offers("mod accepted 1", "wss accepted 0")
 	recorder := r.Record()
 	r.failOver("veil", r.blockVeil)
-	r.failOver("stun", func() { r.Censor(netlab.NoUDP) })
+	r.failOver("mod", func() { r.Censor(netlab.NoUDP) })
 	r.none("leaks", netlab.Leaks(recorder.Take(), endpoints(netlab.Server4, "veil", "wasm", "wss")...))
 }
 
 func TestLargeModuleThroughLossAndAKill(t *testing.T) {
 	r := newOfferRig(t)
-	size := r.rebuild(100_000)
+	size := r.rebuild(2 << 20)
 	r.sign(1)
-	if size < 2<<20 {
-		t.Fatalf("the module has only %d bytes", size)
-	}
-	r.configure(r.native("lwo2"), r.stun())
+	r.configure(r.native("lwo2"), r.offered())
 	r.Shape(0, 1) // so that the transfer cannot end before the kill
 	p := r.client("proxy", r.onlyVeil())
-	r.offers("lwo2 accepted 0", "stun fetching 0")
+	r.offers("lwo2 accepted 0", "mod fetching 0")
 	r.ping("in mid-transfer")
 	p.Kill()
-	if list, err := r.store("list"); err != nil || !strings.Contains(list, "lwo2") || strings.Contains(list, "stun") {
+	if list, err := r.store("list"); err != nil || !strings.Contains(list, "lwo2") || strings.Contains(list, "mod") {
 		t.Errorf("after the kill, the store has %q: %v", list, err)
 	}
 
@@ -75,7 +72,7 @@ func TestLargeModuleThroughLossAndAKill(t *testing.T) {
 	r.Censor("numgen random mod 100 < 5 drop")
 	r.restart(p, "after the kill, with 5% loss each way")
 	t.Logf("the module has %d bytes", size)
-	r.offers("lwo2 accepted 0", "stun accepted 1")
+	r.offers("lwo2 accepted 0", "mod accepted 1")
 	r.failOver("veil", func() { r.Censor(netlab.BlockPort(ports["veil"]), netlab.BlockPort(ports["lwo2"])) })
 }
 
@@ -88,33 +85,33 @@ func TestOffersOnAFullDisk(t *testing.T) {
 		testenv.Skip(t, fmt.Sprintf("needs a tmpfs: %s", out))
 	}
 	t.Cleanup(func() { r.check(exec.Command("umount", "--lazy", dir).Run()) })
-	r.configure(r.stun())
+	r.configure(r.offered())
 	p := r.client("proxy", r.onlyVeil())
-	r.offers("stun accepted 1")
-	r.stored("stun stun 1")
+	r.offers("mod accepted 1")
+	r.stored("mod flip 1")
 	if os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 3<<20), 0o600) == nil {
 		t.Fatal("the disk is not full")
 	}
 
 	r.rebuild(1)
 	r.sign(2)
-	r.configure(r.stun())
-	r.offers("stun accepted 2")
+	r.configure(r.offered())
+	r.offers("mod accepted 2")
 	waitForLog(p, "in use, but not stored")
 	r.blockVeil()
-	r.stored("stun stun 1")
+	r.stored("mod flip 1")
 	p = r.restart(p, "on a full disk")
 	waitForLog(p, "in use, but not stored")
 	r.check(exec.Command(mount, "-o", "remount,size=64m", dir).Run())
-	r.stored("stun stun 2")
+	r.stored("mod flip 2")
 }
 
 func TestDamagedOffers(t *testing.T) {
 	r := newOfferRig(t)
-	r.configure(r.stun(), r.native("lwo2"))
+	r.configure(r.offered(), r.native("lwo2"))
 	p := r.client("proxy", r.onlyVeil())
 	damage := func(pattern string) {
-		r.offers("stun accepted 1", "lwo2 accepted 0")
+		r.offers("mod accepted 1", "lwo2 accepted 0")
 		r.stored("lwo2")
 		p.Kill()
 		files, _ := filepath.Glob(r.path("client/offers/*/" + pattern))
@@ -131,7 +128,7 @@ func TestDamagedOffers(t *testing.T) {
 	damage("*")
 	r.Censor()
 	r.restart(p, "with every file damaged")
-	r.offers("stun accepted 1", "lwo2 accepted 0")
+	r.offers("mod accepted 1", "lwo2 accepted 0")
 	r.stored("lwo2")
 }
 
@@ -148,8 +145,8 @@ func TestReloadingOffers(t *testing.T) {
 		}
 		r.check(echo.Exchange(10_000))
 	}
-	reload(true, r.stun(), r.native("ss"))
-	r.offers("stun accepted 1", "ss accepted 0")
+	reload(true, r.offered(), r.native("ss"))
+	r.offers("mod accepted 1", "ss accepted 0")
 	r.Censor(netlab.BlockPort(ports["veil"]), netlab.BlockPort(ports["ss"]))
 	r.connected("veil")
 
@@ -158,15 +155,15 @@ func TestReloadingOffers(t *testing.T) {
 	reload(false, "Ofer = x\n")
 	reload(false, "Listen = lwo2://:4007\nListen = udp://:4007\n") // after the port was given up
 	r.rebuild(1)
-	reload(false, r.stun()) // its signature is stale
-	r.offers("stun accepted 1", "ss accepted 0")
+	reload(false, r.offered()) // its signature is stale
+	r.offers("mod accepted 1", "ss accepted 0")
 
 	r.sign(2)
-	reload(true, r.stun())
-	r.offers("stun accepted 2")
+	reload(true, r.offered())
+	r.offers("mod accepted 2")
 	r.sign(1)
-	reload(true, r.stun())
-	r.offers("stun accepted 2", "stun refused 0")
+	reload(true, r.offered())
+	r.offers("mod accepted 2", "mod refused 0")
 
 	r.Censor()
 	reload(true)
@@ -195,10 +192,7 @@ func TestOfferWaitsForASmallerMTU(t *testing.T) {
 
 func TestOfferedWATER(t *testing.T) {
 	r := newOfferRig(t)
-	var err error
-	r.module, err = wasmtest.Build(r.dir, "github.com/wgmux/wgmux/wasm/water/testdata/guest")
-	r.check(err)
-	r.sign(1)
+	r.useBuilt("water/testdata/guest")
 	lines := fmt.Sprintf("Listen = %s\nOffer = %[1]s\n", "water://:4008?module="+r.module+"&config="+r.path("key")+"#water")
 	r.check(os.WriteFile(r.path("key"), []byte("a key"), 0o600))
 	r.configure(lines)

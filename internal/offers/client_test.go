@@ -21,7 +21,7 @@ import (
 
 func TestModuleOutlastsABlockAndARestart(t *testing.T) {
 	r := newRig(t)
-	r.publish([]offer{r.serveModule(1)}, testenv.Must(reverse()))
+	r.publish([]offer{r.serveModule(1)}, flip)
 	r.start()
 	r.expect("mod accepted")
 	r.censor.Set(censor.Everything)
@@ -68,14 +68,14 @@ func TestOldOfferCarriesItsSuccessor(t *testing.T) {
 	next := []offer{r.serveModule(1)}
 	r.publish(next) // without its module, so the first try fails
 	r.expect("old accepted", "mod fetching: no longer has it")
-	r.publish(next, testenv.Must(reverse()))
+	r.publish(next, flip)
 	r.expect("mod accepted")
 	r.echo()
 }
 
 func TestNoRollback(t *testing.T) {
 	r := newRig(t)
-	code := testenv.Must(reverse())
+	code := flip
 	second := newSigner()
 	r.env.Modules.Trust = append(r.env.Modules.Trust, second.trust)
 	v2 := r.serveModule(2)
@@ -158,7 +158,7 @@ func TestLargeOverheadWaits(t *testing.T) {
 func TestStoreIsCheckedAgain(t *testing.T) {
 	r := newRig(t)
 	r.options.Hosts = []string{"127.0.0.2"}
-	r.publish([]offer{r.serveModule(1), {Name: "far", URL: "lwo2://127.0.0.2:1"}}, testenv.Must(reverse()))
+	r.publish([]offer{r.serveModule(1), {Name: "far", URL: "lwo2://127.0.0.2:1"}}, flip)
 	r.start()
 	r.awaitStored(2)
 	r.stop()
@@ -175,7 +175,7 @@ func TestDamageIsMended(t *testing.T) {
 	r := newRig(t)
 	o := r.serveModule(1)
 	offers := []offer{{Name: "native", URL: "lwo2://:1"}, o}
-	r.publish(offers, testenv.Must(reverse()))
+	r.publish(offers, flip)
 	r.start()
 	r.awaitStored(2)
 	module := r.store().path(moduleFile(o.Module))
@@ -192,7 +192,7 @@ func TestDamageIsMended(t *testing.T) {
 		r.relay.Publish([]byte("junk")) // so that only the store speaks
 		r.start()
 		r.await("the sound offer", func() bool { return len(r.client.Candidates()) == 2 })
-		r.publish(offers, testenv.Must(reverse()))
+		r.publish(offers, flip)
 		r.expect("native accepted", "mod accepted")
 		r.awaitStored(2)
 		r.await("a sweep", func() bool { _, err := os.Stat(junk); return err != nil })
@@ -203,7 +203,7 @@ func TestSavingIsTriedAgain(t *testing.T) {
 	r := newRig(t)
 	obstacle := filepath.Join(r.options.StateDir, storeFolder)
 	testenv.Check(t, os.WriteFile(obstacle, nil, 0o600))
-	r.publish([]offer{r.serveModule(1)}, testenv.Must(reverse()))
+	r.publish([]offer{r.serveModule(1)}, flip)
 	r.start()
 	r.expect("mod accepted")
 	r.awaitLog("in use, but not stored")

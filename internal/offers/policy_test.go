@@ -16,6 +16,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/config"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 	"github.com/wgmux/wgmux/internal/wasm/modfile"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/wasm"
@@ -24,7 +25,7 @@ import (
 func testEnv(s signer) *config.Env {
 	return &config.Env{
 		ServerKey: transport.Key{1}, ClientKeys: []transport.Key{{2}}, Secret: transport.Secret{3},
-		Modules: wasm.Options{Trust: []wasm.TrustKey{s.trust}, AllowUnsigned: true, CacheDir: scratch},
+		Modules: wasm.Options{Trust: []wasm.TrustKey{s.trust}, AllowUnsigned: true},
 	}
 }
 
@@ -95,7 +96,7 @@ func TestWhereAnOfferMayLead(t *testing.T) {
 
 func TestWhichModulesRun(t *testing.T) {
 	s := newSigner()
-	code := testenv.Must(reverse())
+	code := testenv.Must(os.ReadFile(testenv.Must(wasmtest.Build(t.TempDir(), "github.com/wgmux/wgmux/wasm/modules/reverse"))))
 	c := testClient(s)
 	good := s.offer("a", "wasm://:7", code, 1)
 	with := func(signature string) offer { return offer{"a", good.URL, good.Module, signature} }
@@ -141,10 +142,10 @@ func TestGather(t *testing.T) {
 		testenv.Check(t, errors.Join(os.WriteFile(path, code, 0o600), os.WriteFile(path+modfile.SignatureSuffix, signature, 0o600)))
 		return path
 	}
-	a := write("a", testenv.Must(reverse()), 1)
+	a := write("a", flip, 1)
 	b := write("b", []byte("x"), 2)
 	listens := []string{
-		"wasm://:1?module=" + write("copy", testenv.Must(reverse()), 1), "wasm://:2?module=" + b, "ss://aes-128-gcm:HU/S+H%23@:3",
+		"wasm://:1?module=" + write("copy", flip, 1), "wasm://:2?module=" + b, "ss://aes-128-gcm:HU/S+H%23@:3",
 		"ws://127.0.0.1:8080/a%20b/HUSH", "wss://:4?cert=/c&key=/k", "lwo1://:5",
 	}
 	p, err := Gather(testEnv(s), []string{

@@ -9,10 +9,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -35,25 +33,7 @@ import (
 // Every secret in these tests has this in it.
 const private = "HUSH"
 
-var (
-	scratch string // holds the module, and its native code
-	reverse = sync.OnceValues(func() ([]byte, error) {
-		path, err := wasmtest.Build(scratch, "github.com/wgmux/wgmux/wasm/modules/reverse")
-		if err != nil {
-			return nil, err
-		}
-		return os.ReadFile(path)
-	})
-)
-
-func TestMain(m *testing.M) {
-	var err error
-	if scratch, err = os.MkdirTemp("", "offers"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(scratch)
-	m.Run()
-}
+var flip = wasmtest.Flip()
 
 type signer struct {
 	key   minisign.PrivateKey
@@ -95,7 +75,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(server.Close)
 	r.env = config.Env{
 		ServerKey: r.serverID.Key, ClientKeys: []transport.Key{r.id.Key}, Secret: transport.Secret{1},
-		Modules: wasm.Options{Trust: []wasm.TrustKey{r.trust}, CacheDir: scratch},
+		Modules: wasm.Options{Trust: []wasm.TrustKey{r.trust}, CacheDir: t.TempDir()},
 		Logger:  slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	r.relay = relay.New(transport.UDP(address), relay.Options{Secrets: []transport.Secret{r.env.Secret}})
@@ -124,8 +104,8 @@ func (r *rig) serve(l transport.Listener) string {
 
 // serveModule returns an offer of a module that the relay listens with.
 func (r *rig) serveModule(version uint64) offer {
-	o := r.offer("mod", "", testenv.Must(reverse()), version)
-	module := testenv.Must(wasm.Compile("mod", testenv.Must(reverse()), []byte(o.Signature), r.env.Modules))
+	o := r.offer("mod", "", flip, version)
+	module := testenv.Must(wasm.Compile("mod", flip, []byte(o.Signature), r.env.Modules))
 	r.t.Cleanup(func() { module.Close() })
 	o.URL = "wasm://" + r.serve(testenv.Must(module.Listen("127.0.0.1:0", nil)))
 	return o
