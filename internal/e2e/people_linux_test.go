@@ -17,7 +17,7 @@ import (
 func newBareSite(t *testing.T) *site {
 	t.Helper()
 	lab := netlab.New(t, netlab.Options{})
-	return &site{&rig{Lab: lab, t: t}, newMachine(t, lab.Client), newMachine(t, lab.Server)}
+	return &site{rig: &rig{Lab: lab, t: t}, client: newMachine(t, lab.Client), server: newMachine(t, lab.Server)}
 }
 
 // create sets a bare site's server up, and starts it.
@@ -25,7 +25,8 @@ func (s *site) create(flags string) *site {
 	s.t.Helper()
 	s.server.sh("wgmux init --create --host " + netlab.Server4 + " wg0 " + flags)
 	s.server.sh("wg-quick up wg0")
-	waitForLog(s.server.start("wgmux relay --config /etc/wgmux/wg0.conf"), "msg=listening")
+	s.created = s.server.start("wgmux relay --config /etc/wgmux/wg0.conf")
+	waitForLog(s.created, "msg=listening")
 	return s
 }
 

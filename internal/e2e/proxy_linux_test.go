@@ -11,11 +11,13 @@ import (
 // gateway is the middle host, at an address that is on no link of the client's.
 const gateway = "198.51.100.1"
 
+const tinyproxy = `printf 'Port 3128\nConnectPort 443\nBasicAuth me hush\n' >/run/conf; exec tinyproxy -d -c /run/conf`
+
 func TestUpThroughAProxy(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ server, client string }{
 		"HTTP in the environment": {
-			`printf 'Port 3128\nConnectPort 443\nBasicAuth me hush\n' >/run/conf; exec tinyproxy -d -c /run/conf`,
+			tinyproxy,
 			"env HTTPS_PROXY=http://me:hush@" + gateway + ":3128 wgmux up -v --kill-switch wg0",
 		},
 		"SOCKS5 by name": {

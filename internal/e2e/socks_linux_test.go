@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
+	"github.com/wgmux/wgmux/internal/testkit/wasmtest"
 )
 
 const (
@@ -24,8 +26,9 @@ const (
 	// The middle host is also the server's internet.
 	beyond4 = "198.51.100.1"
 	beyond6 = "2001:db8:5::1"
-	// asNobody runs a program with no privilege and no environment.
-	asNobody = "setpriv --reuid=65534 --regid=65534 --clear-groups env -i "
+	// asNobody runs a program with no privilege and no environment, in a folder
+	// that it cannot write to, and with the machine's own /tmp.
+	asNobody = `sh -c 'cd / && mount --no-mtab --bind /run/tmp /tmp && exec setpriv --reuid=65534 --regid=65534 --clear-groups env -i "$@"' sh `
 )
 
 // newSocksSite has a relay, and a client whose user nobody owns /run/own, with wgmux in it.
@@ -38,6 +41,7 @@ func newSocksSite(t *testing.T, flags string) *site {
 	s.client.write("/run/own/.keep", "")
 	s.check(os.Link(s.client.root+"/bin/wgmux", s.client.root+"/run/own/wgmux"))
 	s.check(os.Chmod(s.client.root+"/run", 0o755))
+	s.client.sh("mkdir -m 1777 /run/tmp")
 	s.check(os.Chown(s.client.root+"/run/own", 65534, 65534))
 	return s
 }
@@ -87,8 +91,8 @@ func TestSocksAsNobodyWhereOnlyTCP443Passes(t *testing.T) {
 	})
 	s.Censor(netlab.OnlyTCP443)
 	outside := s.Record()
-	const control = " --control /run/own/control"
-	socks := s.client.start(asNobody + "/run/own/wgmux socks --link-file /run/own/invite" + control)
+	s.client.sh("install -d -m 777 -o 1 /run/tmp/wgmux-65534-0") // another user's
+	socks := s.client.start(asNobody + "/run/own/wgmux socks --link-file /run/own/invite")
 	waitForLog(socks, "Connected over")
 
 	for _, scheme := range []string{"socks5h", "http"} {
@@ -99,8 +103,13 @@ func TestSocksAsNobodyWhereOnlyTCP443Passes(t *testing.T) {
 		}
 	}
 	s.askByAssociate()
-	if said := s.client.sh(asNobody + "/run/own/wgmux status" + control); !strings.Contains(said, "connected") {
-		t.Errorf("status says\n%s", said)
+	for _, environment := range []string{"", "HOME=/nonexistent"} {
+		if said := s.client.sh(asNobody + environment + " /run/own/wgmux status"); !strings.Contains(said, "connected") {
+			t.Errorf("status says\n%s", said)
+		}
+	}
+	if open := s.client.sh("find /run/tmp -mindepth 1 -user 65534 '(' -perm /077 -o -path '*-0/*' ')'"); open != "" {
+		t.Errorf("others can reach %s", open)
 	}
 	t.Logf("%.0f MiB at most so far\n%s", socks.PeakMiB(), socks.Log())
 
@@ -154,11 +163,11 @@ func TestSocksKeepsItsInviteAndHasADoctor(t *testing.T) {
 	s := newSocksSite(t, "--amnezia")
 	s.serveWeb(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "inside") })
 	s.giveNobody("pasted", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))
-	s.giveNobody("awg.conf", s.server.sh("wgmux peer add bob --amnezia --dns "+beyond4+" wg0"))
+	s.giveNobody("awg.conf", strings.Replace(s.server.sh("wgmux peer add bob --amnezia --dns "+beyond4+" wg0"), "[Peer]", "FwMark = 7\n[Peer]", 1))
 	s.giveNobody("link", s.server.sh("wgmux link wg0"))
 	const wgmux = asNobody + "HOME=/run/own HTTPS_PROXY=http://" + socksPort + " /run/own/wgmux "
-	examine := func(when string) {
-		said := s.client.sh(wgmux + "doctor --json")
+	examine := func(when string, arguments ...string) {
+		said := s.client.sh(wgmux + "doctor --json " + strings.Join(arguments, " "))
 		if !strings.Contains(said, beyond4+` answers"`) {
 			t.Errorf("%s, the doctor says\n%s", when, said)
 		}
@@ -178,4 +187,96 @@ func TestSocksKeepsItsInviteAndHasADoctor(t *testing.T) {
 		t.Error("the invite is not stored, or others can read it")
 	}
 	examine("once it has stopped")
+	examine("with a config that is its own link", "/run/own/awg.conf")
+	examine("with a FwMark that it cannot set", "--link-file /run/own/link /run/own/awg.conf")
+}
+
+// fetches wants a page from beyond the server.
+func (s *site) fetches(when string) {
+	s.t.Helper()
+	if got := s.Client.Run(curlThrough("socks5h", "http://site.test")...); got != "inside" {
+		s.t.Errorf("%s: got %q", when, got)
+	}
+}
+
+// newInvitedSite has an invite in /run/own/invite, and a page to fetch.
+func newInvitedSite(t *testing.T) *site {
+	t.Parallel()
+	s := newSocksSite(t, "")
+	s.giveNobody("invite", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))
+	s.serveWeb(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, "inside", string(body))
+	})
+	return s
+}
+
+func TestSocksTakesNewAddressesAndOffers(t *testing.T) {
+	const (
+		config = "/etc/wgmux/wg0.conf"
+		wgmux  = asNobody + "HOME=/run/own /run/own/wgmux "
+	)
+	s := newInvitedSite(t)
+	s.server.write("/etc/flip.wasm", string(wasmtest.Flip()))
+	s.server.sh("wgmux module keygen /etc/signer")
+	s.server.sh("wgmux module sign --key /etc/signer.key --version 1 /etc/flip.wasm")
+	s.giveNobody("signer.pub", s.server.read("/etc/signer.pub"))
+	socks := s.client.start(wgmux + "socks --trust /run/own/signer.pub < /run/own/invite")
+	waitForLog(socks, "Connected over")
+
+	offer := "Trust = /etc/signer.pub\nListen = wasm://:4007?module=/etc/flip.wasm\nOffer = wasm://:4007?module=/etc/flip.wasm#flip\n"
+	address := "Via = veil://[" + netlab.Server6 + "]:123#moved\n"
+	s.server.write(config, strings.Replace(s.server.read(config), "[Link]", offer+"[Link]", 1)+address)
+	s.check(syscall.Kill(s.created.PID(), syscall.SIGHUP))
+	socks.WaitFor("both to be stored", func() bool {
+		s.fetches("at first") // an idle client asks seldom
+		return strings.Contains(socks.Log(), "the relay has a new address") && s.client.sh("find /run/own/.local -name '*.wasm'") != ""
+	})
+	s.Censor("udp dport 4007 accept\nudp sport 4007 accept\ndrop")
+	s.fetches("over the module")
+	waitForLog(socks, "Connected over flip")
+	s.check(socks.Stop())
+
+	s.Censor()
+	if said := s.client.sh(wgmux + "doctor --json"); !strings.Contains(said, "moved") {
+		t.Errorf("the doctor lacks the new address:\n%s", said)
+	}
+	s.Censor("meta nfproto ipv4 drop")
+	socks = s.client.start(wgmux + "socks --trust /run/own/signer.pub")
+	waitForLog(socks, "Connected over moved")
+	s.fetches("after a restart")
+}
+
+// The upload begins before the path's MTU is known, so its packets stay too large.
+func TestSocksOnANarrowPath(t *testing.T) {
+	s := newInvitedSite(t)
+	s.Line(0).Set(netlab.Traffic{}, netlab.Conditions{Delay: 5 * time.Millisecond, Kbit: 5000, MTU: 1380})
+	body := strings.Repeat(rand.Text(), 10_000)
+	s.client.write("/etc/body", body)
+	socks := s.client.start(asNobody + "HOME=/nonexistent /run/own/wgmux socks < /run/own/invite")
+	waitForLog(socks, "The proxy is at")
+	for _, when := range []string{"at first", "with a smaller MTU"} {
+		for _, host := range []string{beyond4, "[" + beyond6 + "]"} {
+			post := append(curlThrough("socks5h", "http://"+host), "--data-binary", "@"+s.client.root+"/etc/body")
+			if got := s.Client.Run(post...); got != "inside"+body {
+				t.Errorf("%s, %s: got %d bytes", when, host, len(got))
+			}
+		}
+		socks.WaitFor("a smaller MTU", func() bool {
+			return strings.Contains(s.client.sh(asNobody+"/run/own/wgmux status --json"), `"mtu": 1312`)
+		})
+	}
+}
+
+func TestSocksBehindAnHTTPProxy(t *testing.T) {
+	testenv.Program(t, "tinyproxy")
+	s := newInvitedSite(t)
+	s.Censor("drop")
+	s.Middle.Serve(3128, "unshare", "--mount", "sh", "-c", "mount -t tmpfs tmpfs /run; "+tinyproxy)
+	for _, command := range []string{"HTTPS_PROXY=%s /run/own/wgmux socks", "/run/own/wgmux socks --proxy %s"} {
+		socks := s.client.start(asNobody + fmt.Sprintf(command, "http://me:hush@"+gateway+":3128") + " --link-file /run/own/invite")
+		waitForLog(socks, "Connected over")
+		s.fetches(command)
+		s.check(socks.Stop())
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -93,8 +94,17 @@ func (p *plan) useStoredLink(ctx context.Context) error {
 	if live, err := wgconf.Load(p.Interface); err == nil && live.Path == "" && live.FwMark != 0 {
 		p.Mark = cmp.Or(p.Mark, &live.FwMark)
 	}
+	if p.onlySocksIsReadable() {
+		p.Front = Rootless
+	}
 	_, err = p.findServers(ctx, file)
 	return err
+}
+
+// onlySocksIsReadable reports whether this user has run "wgmux socks" with the config, and cannot see the links of "up".
+func (p *plan) onlySocksIsReadable() bool {
+	_, err := os.Lstat(p.LinkPaths()[0])
+	return errors.Is(err, fs.ErrPermission) && p.findState() != ""
 }
 
 func (in *instance) examine(ctx context.Context, asked doctor.Request) (doctor.Report, error) {

@@ -100,6 +100,8 @@ func (p *plan) readOrAskLink(ctx context.Context, file string) (storedLink, erro
 		return storedLink{Link: l, file: file, pasted: pasted}, err
 	case errors.Is(err, link.ErrConfig): // which may be its key's only copy
 		return storedLink{}, err
+	case errors.Is(err, fs.ErrPermission):
+		return storedLink{}, fmt.Errorf("%w; run this as its owner, or name another --link-file", err)
 	case err != nil:
 		return storedLink{}, fmt.Errorf("%w; remove that file to be asked for a link", err)
 	case (p.Front == Quick || p.Front == Rootless) && p.User.Piped():
