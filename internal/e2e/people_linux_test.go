@@ -17,17 +17,23 @@ import (
 func newBareSite(t *testing.T) *site {
 	t.Helper()
 	lab := netlab.New(t, netlab.Options{})
-	return &site{rig: &rig{Lab: lab, t: t}, client: newMachine(t, lab.Client), server: newMachine(t, lab.Server)}
+	return &site{&rig{Lab: lab, t: t}, newMachine(t, lab.Client), newMachine(t, lab.Server)}
 }
 
 // create sets a bare site's server up, and starts it.
 func (s *site) create(flags string) *site {
 	s.t.Helper()
+	s.createRelay(flags)
+	return s
+}
+
+func (s *site) createRelay(flags string) *netlab.Process {
+	s.t.Helper()
 	s.server.sh("wgmux init --create --host " + netlab.Server4 + " wg0 " + flags)
 	s.server.sh("wg-quick up wg0")
-	s.created = s.server.start("wgmux relay --config /etc/wgmux/wg0.conf")
-	waitForLog(s.created, "msg=listening")
-	return s
+	relay := s.server.start("wgmux relay --config /etc/wgmux/wg0.conf")
+	waitForLog(relay, "msg=listening")
+	return relay
 }
 
 // inside returns the server's addresses in the tunnel that init has made.

@@ -18,13 +18,12 @@ var directly = netlab.TunnelOptions{Endpoint: fmt.Sprint(netlab.Server4, ":", ne
 type site struct {
 	*rig
 	client, server *machine
-	created        *netlab.Process // the relay that create has started
 }
 
 func newSite(t *testing.T) *site {
 	t.Helper()
 	lab := netlab.New(t, netlab.Options{Uplinks: 2})
-	s := &site{rig: &rig{Lab: lab, t: t}, client: newMachine(t, lab.Client), server: newMachine(t, lab.Server)}
+	s := &site{&rig{Lab: lab, t: t}, newMachine(t, lab.Client), newMachine(t, lab.Server)}
 	s.client.Sysctl("net/ipv4/conf/all/rp_filter", "1")
 	s.server.writeWireGuard(netlab.TunnelOptions{})
 	s.server.sh("wg-quick up wg0")

@@ -17,6 +17,7 @@ import (
 
 var (
 	wireproxy  = flag.String("wireproxy", "", "compare socks with this `program`")
+	socksRest  = flag.Duration("socks-rest", 7*time.Second, "how long after the load to read the resting memory")
 	socksDelay = flag.Duration("socks-delay", 0, "run socks over 50 Mbit/s with this delay each way, in place of a bare link")
 )
 
@@ -70,14 +71,14 @@ func (r *rig) startSocks(setup string) *netlab.Process {
 func (r *rig) measureSocks(p *netlab.Process) []float64 {
 	span := 2*time.Second + 100**socksDelay
 	near, far := r.connectBySocks()
-	time.Sleep(time.Second)
-	resting := p.PeakMiB()
 	before := p.CPU()
 	down := r.pour(far, near, span)
 	near, far = r.connectBySocks()
 	up := r.pour(near, far, span)
 	mbit := 8e-6 / span.Seconds()
-	return []float64{down * mbit, up * mbit, (p.CPU() - before).Seconds() / (down + up) * 1e9, resting, p.PeakMiB()}
+	busy := p.CPU() - before
+	time.Sleep(*socksRest)
+	return []float64{down * mbit, up * mbit, busy.Seconds() / (down + up) * 1e9, p.ResidentMiB(), p.PeakMiB()}
 }
 
 // pour returns how many bytes arrive in a span, and resets the connection.

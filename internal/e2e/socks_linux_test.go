@@ -31,19 +31,25 @@ const (
 	asNobody = `sh -c 'cd / && mount --no-mtab --bind /run/tmp /tmp && exec setpriv --reuid=65534 --regid=65534 --clear-groups env -i "$@"' sh `
 )
 
-// newSocksSite has a relay, and a client whose user nobody owns /run/own, with wgmux in it.
-func newSocksSite(t *testing.T, flags string) *site {
+// A socksSite has a relay, and a client whose user nobody owns /run/own, with wgmux in it.
+type socksSite struct {
+	*site
+	created *netlab.Process // the relay
+}
+
+func newSocksSite(t *testing.T, flags string) socksSite {
 	t.Helper()
 	testenv.Program(t, "curl")
 	testenv.Program(t, "setpriv")
-	s := newBareSite(t).create(flags)
+	s := newBareSite(t)
+	relay := s.createRelay(flags)
 	s.serveDNSAt(s.Middle, beyond4+":53", beyond4, beyond6)
 	s.client.write("/run/own/.keep", "")
 	s.check(os.Link(s.client.root+"/bin/wgmux", s.client.root+"/run/own/wgmux"))
 	s.check(os.Chmod(s.client.root+"/run", 0o755))
 	s.client.sh("mkdir -m 1777 /run/tmp")
 	s.check(os.Chown(s.client.root+"/run/own", 65534, 65534))
-	return s
+	return socksSite{s, relay}
 }
 
 func (s *site) giveNobody(name, text string) {
@@ -200,7 +206,7 @@ func (s *site) fetches(when string) {
 }
 
 // newInvitedSite has an invite in /run/own/invite, and a page to fetch.
-func newInvitedSite(t *testing.T) *site {
+func newInvitedSite(t *testing.T) socksSite {
 	t.Parallel()
 	s := newSocksSite(t, "")
 	s.giveNobody("invite", s.server.sh("wgmux peer add ann --dns "+beyond4+" wg0"))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/config/usage"
+	"github.com/wgmux/wgmux/internal/host/garbage"
 	"github.com/wgmux/wgmux/internal/wg/wgstack"
 )
 
@@ -88,6 +89,7 @@ func (s *server) closePorts() {
 func (s *server) start(ctx context.Context, stack *wgstack.Stack) {
 	s.Stack = stack
 	ctx, s.stop = context.WithCancel(ctx)
+	s.running.Go(func() { garbage.FreeAtRest(ctx) })
 	for _, p := range s.ports {
 		s.running.Go(func() { s.accept(ctx, p) })
 	}

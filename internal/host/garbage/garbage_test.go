@@ -61,3 +61,17 @@ func TestFollowAdjustsTheCollectorUnlessTheUserHas(t *testing.T) {
 		t.Errorf("%d%% after stop", got)
 	}
 }
+
+func TestMemoryIsFreedOnceAfterEachBurst(t *testing.T) {
+	var r rest
+	var allocated uint64
+	for i, step := range []struct {
+		mib  uint64
+		want bool
+	}{{2, false}, {0, false}, {90, false}, {90, false}, {0, true}, {0, false}, {2, false}, {0, false}, {20, false}, {0, true}} {
+		allocated += step.mib << 20
+		if got := r.begins(allocated); got != step.want {
+			t.Errorf("step %d: got %v", i, got)
+		}
+	}
+}

@@ -29,6 +29,9 @@ func (p *Process) CPU() (sum time.Duration) {
 // PeakMiB returns the most memory that p has had resident.
 func (p *Process) PeakMiB() float64 { return p.memory("VmHWM:") }
 
+// ResidentMiB returns what p has resident now.
+func (p *Process) ResidentMiB() float64 { return p.memory("VmRSS:") }
+
 // PrivateMiB returns what p has resident now, less the pages of files.
 func (p *Process) PrivateMiB() float64 { return p.memory("RssAnon:") }
 
