@@ -31,7 +31,7 @@ func TestFailover(t *testing.T) {
 				w.ports[0].SetFate(fault())
 				w.expectSilenceUnder(w.pick(second, 3*second), pong, 10*second)
 				w.expectHandshakes(1)
-				w.expectSilenceUnder(21*ms, pong, 5*time.Minute)
+				w.expectSilenceUnder(21*ms, pong, steady(5*time.Minute))
 				w.expect("b", 2)
 			})
 		})
@@ -90,7 +90,7 @@ func TestYoungDeathLosesToASlowerPath(t *testing.T) {
 		w.start()
 		w.stream(w.client, ping)
 		time.Sleep(15 * second)
-		w.expectSilenceUnder(21*ms, pong, 10*time.Minute)
+		w.expectSilenceUnder(21*ms, pong, steady(10*time.Minute))
 		w.expect("b", 2)
 	})
 }

@@ -39,9 +39,17 @@ func simulateSeed(t *testing.T, seed uint64, n int, s transport.Secret, f func(*
 // seeds returns n, or fewer under the race detector, which makes each slow.
 func seeds(n uint64) uint64 {
 	if testenv.Race {
-		return (n + 7) / 8
+		return (n + 19) / 20
 	}
 	return n
+}
+
+// steady returns d, a time in which nothing may change, or a tenth of it under the race detector.
+func steady(d time.Duration) time.Duration {
+	if testenv.Race {
+		return d / 10
+	}
+	return d
 }
 
 // An usher lets goroutines that wake at the same instant run one after another,
