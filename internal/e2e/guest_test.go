@@ -50,11 +50,11 @@ func runInGuest(t *testing.T, init string, files ...string) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, qemu, "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "2G", "-no-reboot",
+	out, err := exec.CommandContext(ctx, qemu, "-accel", "tcg", "-cpu", "max", "-smp", "1", "-m", "2G", "-no-reboot",
 		"-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
 		"-virtfs", "local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap",
 		"-kernel", kernel, "-initrd", ramDisk(t, strings.TrimPrefix(kernel, "/boot/vmlinuz-"), init, files),
-		"-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off").CombinedOutput()
+		"-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests").CombinedOutput()
 	console := strings.ReplaceAll(string(out), "\r", "")
 	t.Logf("%s:\n| %s", kernel, strings.ReplaceAll(console, "\n", "\n| "))
 	if err != nil || !strings.Contains(console, "--- PASS: "+t.Name()) {
