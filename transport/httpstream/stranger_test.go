@@ -90,15 +90,21 @@ func TestWhatAProxySees(t *testing.T) {
 	client.Check(96, 96, 96)
 
 	mu.Lock()
-	again := testenv.Must(http.NewRequest(http.MethodPost, "http://"+relay+paths[1], bytes.NewReader(bodies[1])))
+	var replays []*http.Request
+	for i := range 2 { // the request for a session, and one of it
+		replays = append(replays, testenv.Must(http.NewRequest(http.MethodPost, "http://"+relay+paths[i], bytes.NewReader(bodies[i]))))
+	}
 	if paths[1][:24] == paths[2][:24] {
 		t.Errorf("two requests start alike: %q", paths[1:3])
 	}
 	mu.Unlock()
-	response := testenv.Must(upstream.RoundTrip(again)) //nolint:bodyclose // it is
-	defer response.Body.Close()
-	if page := testenv.Must(io.ReadAll(response.Body)); response.StatusCode != http.StatusNotFound {
-		t.Errorf("a replay got %s, %q, and not the site", response.Status, page)
+	for i, again := range replays {
+		response := testenv.Must(upstream.RoundTrip(again)) //nolint:bodyclose // it is
+		page := testenv.Must(io.ReadAll(response.Body))
+		response.Body.Close()
+		if response.StatusCode != http.StatusNotFound {
+			t.Errorf("a replay of request %d got %s, %q, and not the site", i, response.Status, page)
+		}
 	}
 	client.Check(112)
 	client.Close()

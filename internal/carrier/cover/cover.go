@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/carrier/seen"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 )
@@ -131,7 +132,7 @@ func (c *Cover) admits(hello []byte) bool {
 	if !proved {
 		return false
 	}
-	fresh := c.hellos.take(helloID(hello[randomAt:]), made, time.Now())
+	fresh := c.hellos.take(seen.ID(hello[randomAt:]), made, time.Now())
 	if !fresh {
 		c.gate.Reject()
 	}

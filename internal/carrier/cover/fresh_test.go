@@ -2,10 +2,11 @@ package cover
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/hex"
 	"testing"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/carrier/seen"
 )
 
 func TestEachHelloGetsInOnceAndOnlyInTime(t *testing.T) {
@@ -25,20 +26,9 @@ func TestEachHelloGetsInOnceAndOnlyInTime(t *testing.T) {
 		{5, now.Add(maxSkew + time.Second), now, false},
 		{6, start.Add(-time.Second), start, false}, // from before a restart
 	} {
-		if got := f.take(helloID{c.id}, c.made, c.now); got != c.want {
+		if got := f.take(seen.ID{c.id}, c.made, c.now); got != c.want {
 			t.Errorf("case %d: got %v", i, got)
 		}
-	}
-	for i := range 3 * generation {
-		var id helloID
-		binary.BigEndian.PutUint32(id[1:], uint32(i+1))
-		f.take(id, now, now)
-		if i == generation && f.take(helloID{1}, now, now) {
-			t.Error("one generation has made it forget")
-		}
-	}
-	if held := len(f.newer) + len(f.older); held > 2*generation {
-		t.Errorf("it holds %d hellos", held)
 	}
 }
 

@@ -1,11 +1,13 @@
 package cover
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net"
+	"syscall"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/carrier/lobby"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 )
 
@@ -14,20 +16,23 @@ const (
 	spliceSize  = 8 << 10 // each way, for each stranger in the lobby
 )
 
+var errItself = errors.New("its address is this listener's own")
+
 // splice copies between a stranger and the site, until the site hangs up or the
 // lobby ends the stranger's connection. It says nothing of its own.
 func (c *Cover) splice(stranger *stream.Socket, opening []byte) {
 	defer stranger.Close()
-	if stranger.SetWriteDeadline(time.Time{}) != nil {
-		return // evicted already
-	}
-	site, err := net.DialTimeout("tcp", c.site, dialTimeout)
+	// Nothing else would notice that end during the dial, or after the stranger's FIN.
+	ctx, cancel := context.WithCancel(context.Background())
+	stranger.OnLeave(cancel)
+	site, err := c.dial(ctx, stranger.LocalAddr())
 	if err != nil {
-		c.warning.Do(func() { c.logger.Warn("the cover cannot be reached, so strangers get no answer", "error", err) })
+		if ctx.Err() == nil {
+			c.warning.Do(func() { c.logger.Warn("the cover cannot be reached, so strangers get no answer", "error", err) })
+		}
 		return
 	}
-	defer site.Close()
-	_ = site.SetDeadline(time.Now().Add(lobby.Timeout)) // nothing reads a stranger that has sent its FIN
+	context.AfterFunc(ctx, func() { site.Close() })
 	go func() {
 		_, err := site.Write(opening)
 		if err == nil {
@@ -40,6 +45,17 @@ func (c *Cover) splice(stranger *stream.Socket, opening []byte) {
 		}
 	}()
 	_ = pour(stranger, site)
+}
+
+// dial refuses the listener's own address, where each splice would start another.
+func (c *Cover) dial(ctx context.Context, own net.Addr) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, address string, _ syscall.RawConn) error {
+		if address == own.String() {
+			return errItself
+		}
+		return nil
+	}}
+	return dialer.DialContext(ctx, "tcp", c.site)
 }
 
 // pour hides the connections' own ways to copy, which take larger buffers.

@@ -49,6 +49,7 @@ type Guest struct {
 	source   fair.Source
 	holders  int
 	accepted bool
+	onLeave  func()
 }
 
 // Enter adds a connection. The lobby ends it with hangUp, which may be called
@@ -132,6 +133,20 @@ func (g *Guest) Leave() {
 	defer g.lobby.mu.Unlock()
 	g.stopWaiting()
 	delete(g.lobby.guests, g)
+	if g.onLeave != nil {
+		g.onLeave()
+	}
+}
+
+// OnLeave has cancel called when the connection is closed or evicted, or now if it
+// has been. That is under the lobby's lock, and may be more than once.
+func (g *Guest) OnLeave(cancel func()) {
+	g.lobby.mu.Lock()
+	defer g.lobby.mu.Unlock()
+	g.onLeave = cancel
+	if _, present := g.lobby.guests[g]; !present {
+		cancel()
+	}
 }
 
 func (g *Guest) stopWaiting() {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/lobby"
+	"github.com/wgmux/wgmux/internal/carrier/seen"
 	"github.com/wgmux/wgmux/internal/carrier/stream"
 	"github.com/wgmux/wgmux/internal/carrier/web"
 	"github.com/wgmux/wgmux/transport"
@@ -22,6 +23,7 @@ type Server struct {
 	gate   *web.Gate
 	accept transport.Acceptor
 	lobby  lobby.Lobby
+	opened seen.Set // the nonces of tickets that asked for a session
 
 	mu       sync.RWMutex
 	sessions map[SessionID]*session
@@ -59,11 +61,12 @@ func (s *Server) Handle(w http.ResponseWriter, r *http.Request, socket *stream.S
 		}
 		return ok
 	})
-	if !path || !ok {
+	opening := ticket.Session == SessionID{}
+	if !path || !ok || (opening && !s.opened.Add(seen.ID(sealed))) {
 		s.gate.Reject()
 		return false
 	}
-	if ticket.Session == (SessionID{}) {
+	if opening {
 		s.open(w, r, socket, admitted{ticket, token, pass})
 		return true
 	}

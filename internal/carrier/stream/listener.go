@@ -120,6 +120,9 @@ func (p *Port) Shutdown() {
 // Invite is [lobby.Guest.Invite], for a socket from a [Port].
 func (s *Socket) Invite(forwardedFor []netip.Addr) { s.guest.Invite(forwardedFor) }
 
+// OnLeave is [lobby.Guest.OnLeave], for a socket from a [Port].
+func (s *Socket) OnLeave(cancel func()) { s.guest.OnLeave(cancel) }
+
 // Hold is [lobby.Guest.Hold], for a socket from a [Port].
 func (s *Socket) Hold() { s.guest.Hold() }
 
