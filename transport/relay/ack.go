@@ -31,7 +31,7 @@ func (r *Relay) ack(c *client, f *flow, response []byte) {
 	ack := control.Message{
 		Kind: control.Ack, Session: s.id, Path: f.path.id, Seq: s.sent,
 		Challenge: f.path.challenge, Handshake: response,
-		Acked: f.path.seq, Downlink: c.downlink.Load() == f || f.member.Load() != nil, Digest: r.catalogue,
+		Acked: f.path.seq, Downlink: c.downlink.Load() == f || f.member.Load() != nil, Digest: r.catalogueFor(c),
 	}
 	if f.path.measures {
 		r.addMeasures(&ack, c, f)

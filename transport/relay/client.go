@@ -30,6 +30,7 @@ type client struct {
 	address   netip.AddrPort // the last one logged
 	session   *session
 	age, idle int // sweeps
+	unheard   int // sweeps since WireGuard spoke to it on the slow path, as at each rekey
 	standing
 }
 
@@ -104,6 +105,9 @@ func (r *Relay) downlink(c *client, p []byte) {
 	}
 	// A cookie reply admits nobody: a busy WireGuard sends one to a replay too.
 	admitted := kind != wire.Cookie && !c.answered()
+	if kind != wire.Cookie {
+		c.unheard = 0
+	}
 	if admitted {
 		r.markAnswered(c)
 		r.logClient("client connected", c)

@@ -33,6 +33,7 @@ func (r *Relay) sweep() {
 func (r *Relay) expire(c *client) {
 	c.age++
 	c.idle++
+	c.unheard++
 	for _, f := range slices.Clone(c.flows) {
 		if wasActive := f.active.Swap(false); wasActive {
 			f.idle = 0

@@ -8,8 +8,9 @@ import (
 
 // Publish replaces what clients with a session can fetch, each item by its
 // SHA-256. They learn the catalogue's digest at once and from every ack, so it
-// should name the rest. An empty catalogue withdraws everything. The relay
-// keeps the slices, which must not change, and reads nothing in them.
+// should name the rest. One that has had no handshake for five minutes learns it
+// after its next. An empty catalogue withdraws everything. The relay keeps the
+// slices, which must not change, and reads nothing in them.
 func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
 	var digest [sha256.Size]byte
 	published := map[[sha256.Size]byte][]byte{}
@@ -32,10 +33,22 @@ func (r *Relay) Publish(catalogue []byte, rest ...[]byte) {
 	}
 }
 
+// catalogueFor returns the digest that c may know, without which it can fetch
+// nothing. Probes alone keep a session alive, so a peer that has been removed
+// from WireGuard would otherwise learn each new address for good.
+func (r *Relay) catalogueFor(c *client) [sha256.Size]byte {
+	if c.getsNews() {
+		c.session.told = r.catalogue
+	}
+	return c.session.told
+}
+
+func (c *client) getsNews() bool { return c.answered() && c.unheard < idleSweeps }
+
 // notify spares an idle client the wait for its next probe.
 func (r *Relay) notify(c *client) {
 	f := c.downlink.Load()
-	if f == nil || !f.path.notices || !c.answered() {
+	if f == nil || !f.path.notices || !c.getsNews() {
 		return
 	}
 	s := c.session

@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/wgmux/wgmux/internal/session/control"
 	"github.com/wgmux/wgmux/transport"
 	"github.com/wgmux/wgmux/transport/relay"
+	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
 var catalogue = bytes.Repeat([]byte{7}, control.ChunkSize)
@@ -92,6 +94,31 @@ func TestOnlyAClientThatAsksHearsOfANewCatalogue(t *testing.T) {
 		}
 		if notice, ok := box.Open(got[0]); !ok || notice.Kind != control.Notice {
 			b.t.Errorf("got %+v", notice)
+		}
+	})
+}
+
+// That is all that a relay sees of a peer's removal.
+func TestNoNewsForAClientThatWireGuardNoLongerAnswers(t *testing.T) {
+	run(t, relay.Options{Secrets: []transport.Secret{secret}}, func(b *bench) {
+		b.relay.Publish([]byte("old"))
+		client, socket, _ := b.connect()
+		probe := func() [sha256.Size]byte {
+			client.say(b.join(nil, control.Challenge{}))
+			return b.expectAck(client).Digest
+		}
+		for range 31 {
+			time.Sleep(10 * time.Second)
+			probe()
+		}
+		b.relay.Publish(catalogue)
+		if probe() != sha256.Sum256([]byte("old")) {
+			t.Error("probes alone have brought another catalogue")
+		}
+		socket.say(transporttest.Initiation(serverIndex, transport.Key{}))
+		client.take()
+		if probe() != sha256.Sum256(catalogue) {
+			t.Error("a handshake has not brought the new catalogue")
 		}
 	})
 }

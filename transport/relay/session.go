@@ -36,6 +36,7 @@ type session struct {
 	members []uint32 // and its bond
 	sent    uint64
 	pulls   pace
+	told    [32]byte     // the catalogue's digest, as its last ack had it
 	parked  [][]byte     // from WireGuard, while there is no downlink
 	indices wire.Indices // the keys of Relay.owners that lead here
 

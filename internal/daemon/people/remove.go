@@ -52,7 +52,8 @@ They still know the relay's address and any AmneziaWG settings, and from an invi
 a link also its secret. That opens no tunnel, but lets them recognise the relay's
 traffic, and disturb sessions that they can see. To change the secret, write the output
 of "wg genpsk" to %s, and reload the relay. Everyone else then
-needs a new invite, or the new link from "wgmux link".`
+needs a new invite, or the new link from "wgmux link". Wait five minutes before you add
+an address that they should not learn.`
 
 func (s *server) find(name string) (Person, error) {
 	matches := slices.DeleteFunc(s.people(), func(p Person) bool { return p.Name == "" || p.Name != name })
