@@ -101,6 +101,7 @@ func TestWhatARelayCannotAdd(t *testing.T) {
 	l := newLearner(t, "")
 	l.expect(signed(relayKey, 1,
 		"udp://192.0.2.2:1", "tcp://192.0.2.2:1", "ws://192.0.2.2/HUSH", "http://192.0.2.2/HUSH", "awg://192.0.2.2:1?jc=3&jmin=1&jmax=9",
+		"awg://192.0.2.2:1?s3=1", "awg://192.0.2.2:1?s2=9&s4=9&h3=9",
 		"veil://10.0.0.1:1", "veil://127.0.0.1:1", "veil://[::ffff:192.168.0.1]:1", "veil://[fe80::1%25eth0]:1", "veil://:1",
 		"wasm://192.0.2.2:1", "wasm://192.0.2.2:1?module=HUSH", "water://192.0.2.2:1", "later://192.0.2.2:1",
 		"wss://192.0.2.2/?ca=HUSH", "veil://192.0.2.2:1?dev=eth0", "veil://192.0.2.2:1#%E2%80%AE",

@@ -71,11 +71,10 @@ func (o Options) NeedsClientKey() bool {
 	return words[0] != stockWord(0) || words[1] != stockWord(1)
 }
 
-// Bare reports whether WireGuard's own packets go out as they are, with at most
-// decoys before them.
+// Bare reports whether WireGuard's initiation goes out as it is, with at most
+// decoys before it. A filter needs no more, whatever becomes of the other messages.
 func (o Options) Bare() bool {
-	var stock Options
-	return o.S == stock.S && o.words() == stock.words() && !o.RandomTrailers
+	return o.S[0] == 0 && o.words()[0] == stockWord(0) && !o.RandomTrailers
 }
 
 // Check returns the error that [Candidate], [Listen] and [Codecs] would.

@@ -41,7 +41,7 @@ func (p *plan) followAmnezia() error {
 		p.links = append(p.links, storedLink{Link: link.Link{Via: []string{url}, ServerKey: peer.PublicKey}, file: p.wg.Path})
 	}
 	if options.Bare() {
-		p.Logger.Warn(p.wg.Path + " only adds decoys, so a filter still sees WireGuard's own packets")
+		p.Logger.Warn(p.wg.Path + " leaves the first handshake message as it is, so a filter still sees WireGuard")
 	}
 	for _, e := range p.wg.Amnezia() {
 		if config.LacksTags(e.Key, e.Value) {
