@@ -104,7 +104,7 @@ func draw(out io.Writer, code qr.Code) {
 		columns, _, _ = term.GetSize(int(file.Fd()))
 		colour = columns > 0 && console.EnableEscapes(file)
 	}
-	fmt.Fprint(out, code.Text(colour))
+	_ = printPrivate(out, code.Text(colour)) // the text is out already, so the person stays
 	if columns > 0 && columns < code.Columns() {
 		fmt.Fprintf(out, "The code needs %d columns, and this terminal has %d. Make its font smaller, or its window wider.\n", code.Columns(), columns)
 	}

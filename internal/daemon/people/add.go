@@ -18,6 +18,7 @@ import (
 	"github.com/wgmux/wgmux/internal/config/link"
 	"github.com/wgmux/wgmux/internal/config/usage"
 	"github.com/wgmux/wgmux/internal/daemon/admin"
+	"github.com/wgmux/wgmux/internal/host/files"
 	"github.com/wgmux/wgmux/internal/wg/wgconf"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -37,7 +38,7 @@ var everything = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustPa
 // A Newcomer is someone to add.
 type Newcomer struct {
 	Name    string
-	DNS     []string // empty for the default
+	DNS     []string // servers and search domains; with no server, the default
 	Amnezia bool     // they get a config for those apps, in place of an invite
 }
 
@@ -87,6 +88,9 @@ func (s *server) add(ctx context.Context, n Newcomer, hand func(string) error) e
 	}
 	s.notef("Added %q to %s, as %s.", n.Name, s.file.Path, AddressList(peer.AllowedIPs))
 	s.warnOfSaveConfig()
+	if files.OpenToAll(s.file.Path) {
+		s.notef("Warning: every user can read %s, which now has a preshared key; %s.", s.file.Path, files.PrivacyAdvice)
+	}
 	s.noteWhatIsMissing(relayErr)
 	return nil
 }
@@ -104,8 +108,8 @@ func (s *server) newInvite(n Newcomer) (*link.Invite, error) {
 		return nil, err
 	}
 	invite := &link.Invite{Addresses: addresses, AllowedIPs: everything, DNS: n.DNS, Keepalive: keepalive}
-	if len(n.DNS) == 0 {
-		invite.DNS = []string{DefaultDNS}
+	if !slices.ContainsFunc(n.DNS, isAddress) { // with only search domains, names would go around the tunnel
+		invite.DNS = append([]string{DefaultDNS}, n.DNS...)
 	}
 	if s.file.MTU < stockMTU {
 		invite.MTU = uint16(s.file.MTU)
@@ -115,6 +119,8 @@ func (s *server) newInvite(n Newcomer) (*link.Invite, error) {
 	rand.Read(invite.PresharedKey[:])
 	return invite, err
 }
+
+func isAddress(item string) bool { return net.ParseIP(item) != nil }
 
 func livePeer(p wgconf.NewPeer) wgtypes.PeerConfig {
 	c := wgtypes.PeerConfig{PublicKey: wgtypes.Key(p.PublicKey), PresharedKey: new(wgtypes.Key(p.PresharedKey))}

@@ -93,7 +93,8 @@ func (w *WireGuard) config() string {
 	line("\n# Peers reach the internet, but not a cloud's metadata service. Nobody outside reaches them.")
 	line("PostUp = nft 'add table %[1]s; delete table %[1]s; add table %[1]s'", table)
 	line("PostUp = nft 'add chain %s forward { type filter hook forward priority 0; }'", table)
-	line(`PostUp = nft 'add rule %s forward iifname "%%i" ip daddr 169.254.0.0/16 drop'`, table)
+	line(`PostUp = nft 'add rule %s forward iifname "%%i" ip daddr { 169.254.0.0/16, 100.100.100.200 } drop'`, table)
+	line(`PostUp = nft 'add rule %s forward iifname "%%i" oifname != "%%i" ip6 daddr fc00::/7 drop'`, table) // each cloud has its own there
 	line(`PostUp = nft 'add rule %s forward iifname != "%%i" oifname "%%i" ct state != { established, related } drop'`, table)
 	line("PostUp = nft 'add chain %s postrouting { type nat hook postrouting priority 100; }'", table)
 	line(`PostUp = nft 'add rule %s postrouting iifname "%%i" oifname != "%%i" masquerade'`, table)
