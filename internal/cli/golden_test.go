@@ -49,6 +49,12 @@ func TestJSONOfTheFirstRelease(t *testing.T) {
 	}
 }
 
+func TestJSONOfTheSecondRelease(t *testing.T) {
+	keepsEveryField[doctor.Report](t, "v2/doctor.json")
+	keepsEveryField[admin.Report](t, "v2/status-client.json")
+	keepsEveryField[admin.Report](t, "v2/status-relay.json")
+}
+
 func TestJSONOfPeerList(t *testing.T) { keepsEveryField[[]people.Person](t, "v2/peer-list.json") }
 
 // keepsEveryField reads a file as a T, and wants all of it written out again.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/config"
+	"github.com/wgmux/wgmux/internal/host/resolve"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -155,4 +156,36 @@ func TestFormatOfAddresses(t *testing.T) {
 	if got := string(testenv.Must(json.Marshal(signed(relayKey, 10, ownURL)))); got != golden {
 		t.Errorf("got %s", got)
 	}
+}
+
+// Relays send this catalogue, and clients have such a state folder, so never edit testdata/v2.
+func TestAddressesOfTheSecondRelease(t *testing.T) {
+	const spare = "spare 192.0.2.2:443"
+	sent := testenv.Must(parseCatalogue(testenv.Must(os.ReadFile("testdata/v2/catalogue.json"))))
+	newLearner(t, "").expect(sent.Addresses, spare)
+
+	dir := t.TempDir()
+	testenv.Check(t, os.CopyFS(dir, os.DirFS("testdata/v2/state")))
+	newLearner(t, dir).expect(signed(relayKey, 1_799_999_999_999, ownURL), spare)
+}
+
+func FuzzAddresses(f *testing.F) {
+	for _, url := range []string{"veil://192.0.2.2:1-9#a", "awg://a.test:1?s1=9&i1=%3Cr%201%3E", "https://[2001:db8::1]/p?hello=go", "ss://aes-128-gcm:p@10.0.0.1:1"} {
+		f.Add(url)
+	}
+	f.Fuzz(func(t *testing.T, url string) {
+		list, err := SignAddresses(relayKey, []string{url}, nil, time.UnixMilli(1))
+		if err != nil {
+			return
+		}
+		l := newLearner(t, "")
+		l.useAddresses(list)
+		for _, c := range l.Candidates()[1:] {
+			addr, notIP := netip.ParseAddrPort(c.Address)
+			private := notIP == nil && !resolve.IsPublic(addr.Addr())
+			if private || !c.PublicOnly || c.Device != "" || printable(c.Name) != c.Name {
+				t.Errorf("%q gave %+v", url, c)
+			}
+		}
+	})
 }

@@ -3,22 +3,27 @@ package poll
 import (
 	"bytes"
 	"encoding/hex"
+	"fmt"
 	"io"
+	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/carrier/stream"
+	"github.com/wgmux/wgmux/internal/testkit/testenv"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
 // Released clients and relays speak this, so never edit it.
 func TestFormat(t *testing.T) {
 	const (
-		goldenTicket = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAArQ2Lc5ePq2zu1GaN5BTky_oaKkamgC3MTYFemtcQ196gfxo6qDx0GRn2FPzcedBt"
-		goldenBody   = "0000000000000000000000000000000096d3070669741a2e4bdc7b7d37c8e5dd44cc06f5bd06"
+		goldenTicket  = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAArQ2Lc5ePq2zu1GaN5BTky_oaKkamgC3MTYFemtcQ196gfxo6qDx0GRn2FPzcedBt"
+		goldenBody    = "0000000000000000000000000000000096d3070669741a2e4bdc7b7d37c8e5dd44cc06f5bd06"
+		goldenRequest = "000000000000000000000000000000001dd7bc665ef730e26e8804707d60ca7d7d10366ab9e1"
 	)
 	keys := NewKeys("sesame")
 	ticket := Ticket{Session: SessionID{1, 2}, Number: 3, Keep: 2, Hold: 4 * time.Second, Room: 5000}
@@ -33,6 +38,11 @@ func TestFormat(t *testing.T) {
 	keys.Down.seal(body, 1)
 	if got := hex.EncodeToString(body.bytes); got != goldenBody {
 		t.Errorf("the body is %s", got)
+	}
+	header, rest, err := keys.Up.Open(bytes.NewReader(testenv.Must(hex.DecodeString(goldenRequest))))
+	testenv.Check(t, err)
+	if frames := testenv.Must(io.ReadAll(rest)); header != (Header{Order: 1}) || string(frames) != "\x00\x02hi\x00\x00" {
+		t.Errorf("the request's body opens as %+v, %q", header, frames)
 	}
 }
 
@@ -129,3 +139,28 @@ func FuzzRequest(f *testing.F) {
 		}
 	})
 }
+
+// A client reads whatever a proxy or the site sends, before anything is authenticated.
+func FuzzResponse(f *testing.F) {
+	keys := NewKeys("")
+	body := &Body{Header{Number: 1, Order: 1}, stream.AppendFrame(make([]byte, ivSize+headerSize), []byte("hi"))}
+	keys.Down.seal(body, 1)
+	f.Add(fmt.Appendf(nil, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body.bytes), body.bytes))
+	f.Add([]byte("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n\x1f\x8b\r\n0\r\n\r\n"))
+	f.Add([]byte("HTTP/1.1 502 /HUSH\r\n\r\n/HUSH"))
+	f.Fuzz(func(t *testing.T, response []byte) {
+		c := &Client{Inbox: NewInbox(), keys: keys}
+		c.End(net.ErrClosed) // so that no body waits for its turn
+		a, err := c.receive(newConnection(canned{reader: bytes.NewReader(response)}), Ticket{Number: 1})
+		if a.size > MaxBody || strings.Contains(fmt.Sprint(err), "HUSH") {
+			t.Errorf("got %+v, %v", a, err)
+		}
+	})
+}
+
+type canned struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c canned) Read(p []byte) (int, error) { return c.reader.Read(p) }

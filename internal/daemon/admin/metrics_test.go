@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -48,6 +49,18 @@ func TestMetrics(t *testing.T) {
 	} {
 		if !strings.Contains(page, "\n"+want+"\n") {
 			t.Errorf("no %s in\n%s", want, page)
+		}
+	}
+}
+
+// Users' dashboards read these series, so never edit the file.
+func TestMetricsOfTheSecondRelease(t *testing.T) {
+	quality := QualityReport{PathReport{RoundTripMS: 12.5, SendMbit: 8, ReceiveMbit: 16, SendLoss: 0.01, ReceiveLoss: 0.02}, 1380}
+	page := scrape(t, Report{RoundTripMS: 1, Candidates: []CandidateReport{{Name: "veil", Quality: quality}}})
+	page += scrape(t, Report{Relay: &RelayDetails{Rejected: map[string]uint64{"veil://:4000": 5}, Stats: relay.Stats{Displaced: 3}}})
+	for line := range strings.Lines(string(testenv.Must(os.ReadFile("testdata/v2/metrics.txt")))) {
+		if !strings.Contains(page, "\n"+line) {
+			t.Errorf("no %s", line)
 		}
 	}
 }

@@ -13,3 +13,10 @@ func TestStateOfTheFirstRelease(t *testing.T) {
 		t.Errorf("remembered %s", got)
 	}
 }
+
+func TestStateOfTheSecondRelease(t *testing.T) {
+	s := openStore("testdata/v2", slog.Default())
+	if got := fmt.Sprint(s.answer("vpn.test"), s.answer("old.test")); got != "[192.0.2.2 192.0.2.1] [192.0.2.4 192.0.2.3]" {
+		t.Errorf("remembered %s", got)
+	}
+}
