@@ -9,7 +9,10 @@ import (
 	utls "github.com/refraction-networking/utls"
 )
 
-const trustAnchorsID = 0xca34
+const (
+	earlyDataID    = 42
+	trustAnchorsID = 0xca34
+)
 
 // chromeSpec brings uTLS's Chrome 133 up to Chromium 156.
 func chromeSpec() (*utls.ClientHelloSpec, error) {
@@ -79,9 +82,11 @@ func safariSpec() (*utls.ClientHelloSpec, error) {
 // uTLS would copy unchanged.
 func adapt(spec *utls.ClientHelloSpec) {
 	spec.Extensions = slices.DeleteFunc(spec.Extensions, func(extension utls.TLSExtension) bool {
-		switch extension.(type) {
+		switch e := extension.(type) {
 		case *utls.ApplicationSettingsExtension, *utls.ApplicationSettingsExtensionNew, utls.PreSharedKeyExtension:
 			return true // the settings are HTTP/2's
+		case *utls.GenericExtension:
+			return e.Id == earlyDataID
 		}
 		return false
 	})

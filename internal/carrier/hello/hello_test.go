@@ -217,6 +217,16 @@ func TestACaptureIsAProfile(t *testing.T) {
 	}
 }
 
+func TestACaptureOfAResumedSessionOffersNoEarlyData(t *testing.T) {
+	s := newServer(t, passAll)
+	resumed := record(func() (*utls.ClientHelloSpec, error) {
+		spec, err := firefoxSpec()
+		spec.Extensions = append(spec.Extensions, &utls.GenericExtension{Id: earlyDataID})
+		return spec, err
+	})
+	s.dial(t, s.client(save(t, resumed)))
+}
+
 func TestAnInlineCaptureKeepsOnlyItsShape(t *testing.T) {
 	fixed := func() string { // Firefox draws its ECH suite
 		for {
