@@ -19,7 +19,7 @@ const (
 )
 
 // bonding decides who is in the bond, in the modes with several paths: those that
-// work, of the best priority. The path in use is then one member among others,
+// work, of the best tier. The path in use is then one member among others,
 // and the one that carries handshakes.
 type bonding struct {
 	bond *bond.Bond // nil in Single mode
@@ -55,10 +55,10 @@ func (b *bonding) next(v view, busy bool) (next decision) {
 	if !b.enabled() || v.state != connected {
 		return next
 	}
-	tier := v.current.candidate.Priority
+	tier := v.current.candidate.tier()
 	for _, p := range v.paths {
 		if p.isSoundMember() {
-			tier = min(tier, p.candidate.Priority)
+			tier = min(tier, p.candidate.tier())
 		}
 	}
 	for _, p := range v.paths {
@@ -95,12 +95,12 @@ func deadAt(p *path) time.Time {
 	return when.If(status.Stalled || status.Silence > grace, at)
 }
 
-// retireWorse lets go of the paths of a worse priority than p's, once p has settled.
+// retireWorse lets go of the paths of a worse tier than p's, once p has settled.
 func retireWorse(p *path, tier int, v view) decision {
-	isWorse := func(other *path) bool { return other.candidate.Priority > tier }
+	isWorse := func(other *path) bool { return other.candidate.tier() > tier }
 	worse := slices.IndexFunc(v.paths, isWorse)
 	switch {
-	case worse < 0 || p.candidate.Priority != tier || !p.isSoundMember():
+	case worse < 0 || p.candidate.tier() != tier || !p.isSoundMember():
 		return decision{}
 	case isWorse(v.current):
 		return decision{action: useMember, path: p, at: p.committed.Add(settling)}
@@ -114,7 +114,7 @@ func checkJoining(p *path, tier int, v view) decision {
 	log := &p.probes
 	taken := slices.ContainsFunc(v.paths, func(other *path) bool { return other.isMember() && other.candidate.excludes(p.candidate) })
 	switch {
-	case taken || p.candidate.Priority > tier || len(memberIDs(v)) == control.MaxMembers:
+	case taken || p.candidate.tier() > tier || len(memberIDs(v)) == control.MaxMembers:
 		return decision{action: dropPath, path: p, at: when.AtOnce()}
 	case p.link == nil:
 		return decision{}
@@ -134,7 +134,7 @@ func (b *bonding) dialMissing(tier int, v view) (next decision) {
 	}
 	for _, c := range v.candidates {
 		open := slices.ContainsFunc(v.paths, func(p *path) bool { return p.candidate.excludes(c) })
-		if !open && c.Priority <= tier {
+		if !open && c.tier() <= tier {
 			at := when.NotBefore(when.Latest(c.bondAt, b.dialAt), 0)
 			next = first(v.now, next, decision{action: dialMember, candidate: c, at: at})
 		}
@@ -146,7 +146,7 @@ func (b *bonding) dialMissing(tier int, v view) (next decision) {
 // one link would add nothing, and take two shares of it.
 func (c *candidate) excludes(other *candidate) bool {
 	sameLink := c.Device != "" && c.Device == other.Device
-	return c == other || (sameLink && c.Priority <= other.Priority)
+	return c == other || (sameLink && c.tier() <= other.tier())
 }
 
 // memberIDs lists the bond for the relay, the path in use first.

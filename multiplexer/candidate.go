@@ -52,6 +52,8 @@ type candidate struct {
 
 	bondTries int // since it was last in the bond
 	bondAt    time.Time
+	handicap  handicap
+	isPooled  bool // a path of it has opened several sockets
 }
 
 // A progress is the state of work that the Multiplexer does for the selector.

@@ -142,6 +142,9 @@ func TestOutlivesACapOnStreams(t *testing.T) {
 		w.stream(w.client, ping)
 		time.Sleep(15 * second)
 		w.expectSteady(10 * second)
+		if !w.showsAChain() {
+			t.Errorf("no chain in %+v", w.status())
+		}
 	})
 }
 

@@ -93,6 +93,7 @@ func (s *selector) perform(d decision) {
 		d.path.candidate.silent = true
 		s.drop(d.path)
 	case loseMember:
+		s.suspectCap(d.path)
 		s.candidates.recordFailure(d.path, s.now)
 		s.drop(d.path)
 	}

@@ -75,6 +75,7 @@ func newSelector(o Options, deliver func([][]byte)) selector {
 // step does whatever is due, and returns when something next will be.
 func (s *selector) step() (wake time.Time) {
 	for {
+		s.setHandicaps()
 		d := s.nextDecision()
 		if !when.Come(d.at, s.now) {
 			return d.at

@@ -43,7 +43,7 @@ func (s *selector) membersChanged() {
 func (s *selector) dialMember(c *candidate) {
 	s.refresh(c)
 	if len(c.endpoints) > 0 {
-		s.newPath(c, c.endpointFor(c.bondTries))
+		s.chainIfCapped(s.newPath(c, c.endpointFor(c.bondTries)))
 	}
 	c.bondAt = s.now.Add(s.dice.backoff(firstBondTry, lastBondTry, c.bondTries+c.setbacks))
 	c.bondTries++

@@ -32,11 +32,13 @@ func (s *selector) learnCap(c *candidate, found smallCap) {
 	}
 }
 
-// followCap replaces the path in use, if it is c's and does not suit c's cap.
+// followCap replaces c's path, if that is in use and does not suit c's cap.
 func (s *selector) followCap(c *candidate) {
-	p := s.current
-	if p != nil && p.candidate == c && p.cap != s.caps().of(c, s.now).Cap {
-		p.renewAt = s.now
+	isUnsuited := func(p *path) bool { return p.candidate == c && p.cap != s.caps().of(c, s.now).Cap }
+	if s.bonding.enabled() { // which renews no flow, but fills a gap
+		s.dropAll(isUnsuited)
+	} else if s.current != nil && isUnsuited(s.current) {
+		s.current.renewAt = s.now
 	}
 }
 
@@ -83,7 +85,7 @@ func (s *selector) wantsChain(t turn) bool {
 // die, as a single flow would, but stalls again and again.
 func (s *selector) nextRescue() decision {
 	p := s.current
-	if s.state != connected || p.sockets <= 1 || p.isChain() || p.suspected.IsZero() || s.upgrade.isRenewing() {
+	if s.state != connected || p.sockets <= 1 || p.isChain() || p.isMember() || p.suspected.IsZero() || s.upgrade.isRenewing() {
 		return decision{}
 	}
 	for _, c := range s.candidates.all {

@@ -41,6 +41,7 @@ func (s *selector) noteStuckStreams() {
 func (s *selector) socketOpened(p *path, source netip.Addr, routeMTU int) {
 	p.socketOpened = s.now
 	p.sockets++
+	p.candidate.isPooled = p.candidate.isPooled || (p.sockets > 1 && !p.isChain())
 	p.routeMTU = routeMTU
 	if p.candidate.Device == "" && !source.IsLoopback() {
 		s.networks.noteSource(source)

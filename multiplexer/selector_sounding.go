@@ -25,7 +25,7 @@ func (s *selector) suspectCap(p *path) {
 func (s *selector) wantSounding(p *path, depth int) {
 	c := p.candidate
 	switch {
-	case !p.chains || s.bonding.enabled():
+	case !p.chains:
 	case p.isChain():
 		c.soundingsLeft = soundingTries
 	case s.caps().has(c, s.now) || p.sockets > 1:
@@ -54,9 +54,20 @@ func (s *selector) nextInSounding() (next decision) {
 		wanted := c.soundingsLeft > 0 && len(c.endpoints) > 0
 		next = first(s.now, next, decision{action: startSounding, candidate: c, at: when.If(wanted, when.Latest(c.soundAt, s.now))})
 	}
-	if p := s.current; p != nil && p.isChain() && when.Within(s.health.lastActive(), confirmAfter, s.now) {
-		at := when.Latest(s.caps().of(p.candidate, s.now).recheckAt, p.candidate.soundAt)
-		next = first(s.now, next, decision{action: startSounding, candidate: p.candidate, at: when.Latest(at, s.now)})
+	return first(s.now, next, s.nextRecheck())
+}
+
+// nextRecheck sounds a known cap again, while that keeps a candidate on a chain or out of a bond.
+func (s *selector) nextRecheck() (next decision) {
+	if s.current == nil || !when.Within(s.health.lastActive(), confirmAfter, s.now) {
+		return next
+	}
+	for _, c := range s.candidates.all {
+		isChained := c == s.current.candidate && s.current.isChain()
+		if isChained || (c.handicap == needsChain && c.Priority <= s.current.candidate.Priority && len(c.endpoints) > 0) {
+			at := when.Latest(s.caps().of(c, s.now).recheckAt, c.soundAt)
+			next = first(s.now, next, decision{action: startSounding, candidate: c, at: when.Latest(at, s.now)})
+		}
 	}
 	return next
 }

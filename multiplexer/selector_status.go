@@ -46,6 +46,10 @@ func (s *selector) statusOf(c *candidate) CandidateStatus {
 		if p.candidate == c && p.isMember() {
 			status.State, status.Bonded = memberStatus(p)
 		}
+		inUse := p == s.current || p.isMember()
+		if p.candidate == c && inUse && p.isChain() {
+			status.Chained = true
+		}
 	}
 	return status
 }
@@ -53,7 +57,7 @@ func (s *selector) statusOf(c *candidate) CandidateStatus {
 func (s *selector) stateOf(c *candidate) State {
 	inSteadyBond := s.bonding.enabled() && s.current != nil && s.race == nil
 	switch {
-	case inSteadyBond && c.Priority > s.current.candidate.Priority:
+	case inSteadyBond && c.tier() > s.current.candidate.tier():
 		return Standby
 	case s.state.trusted() && s.current.candidate == c:
 		return Connected

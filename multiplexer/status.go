@@ -18,7 +18,7 @@ const (
 	Failed    State = "failed"    // could not be opened, or broke
 	Cut       State = "cut"       // carried the tunnel, and died young
 	LeftOut   State = "left-out"  // in a bond, but so slow or lossy that it would make things worse
-	Standby   State = "standby"   // not in a bond, because one of a better priority works
+	Standby   State = "standby"   // not in a bond, because one of a better priority, or that needs no chain, works
 )
 
 // Status is a snapshot of a [Multiplexer].
@@ -54,6 +54,7 @@ type CandidateStatus struct {
 	Error   string      // why its last try failed, if it did
 	Bonded  *BondStatus // nil unless it has a path in a bond; see [Mode]
 	Quality Quality
+	Chained bool // it carries the tunnel in many short flows, since the network cuts long ones
 }
 
 // Quality is what was last measured on a path of a candidate, by the tunnel's own

@@ -18,7 +18,7 @@ var stateNotes = map[multiplexer.State]string{
 	multiplexer.Silent:  "had not answered when another did",
 	multiplexer.Cut:     "carried the tunnel, and died young",
 	multiplexer.LeftOut: "so slow or lossy that it would make things worse",
-	multiplexer.Standby: "waits until those of a better priority are gone",
+	multiplexer.Standby: "waits until better ones are gone",
 }
 
 func printStatus(out io.Writer, r admin.Report) error {
@@ -66,11 +66,7 @@ func describeClient(t *table.Table, r admin.Report) {
 
 	t.Section("CANDIDATE", "STATE", "NOTE")
 	for _, c := range r.Candidates {
-		note := c.Error
-		if note == "" {
-			note = stateNotes[c.State]
-		}
-		t.Row(c.Name, string(c.State), note)
+		t.Row(c.Name, string(c.State), noteOn(c))
 	}
 	describePaths(t, r)
 	if len(r.Offers) > 0 {
@@ -79,6 +75,13 @@ func describeClient(t *table.Table, r admin.Report) {
 	for _, o := range r.Offers {
 		t.Row(o.Name, string(o.State), o.Reason)
 	}
+}
+
+func noteOn(c admin.CandidateReport) string {
+	if c.Chained {
+		return "in a chain of short flows, since this network cuts long ones"
+	}
+	return cmp.Or(c.Error, stateNotes[c.State])
 }
 
 // describePaths shows what was measured: of a bond's paths by the bond.

@@ -39,6 +39,7 @@ type CandidateReport struct {
 	Error   string            `json:"error,omitempty"`
 	Bonded  *PathReport       `json:"bonded,omitempty"`
 	Quality QualityReport     `json:"quality,omitzero"`
+	Chained bool              `json:"chained,omitempty"`
 }
 
 // A QualityReport is what was last measured on a candidate's path.
@@ -59,7 +60,7 @@ type PathReport struct {
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 func newCandidateReport(c multiplexer.CandidateStatus) CandidateReport {
-	r := CandidateReport{Name: c.Name, State: c.State, Error: c.Error}
+	r := CandidateReport{Name: c.Name, State: c.State, Error: c.Error, Chained: c.Chained}
 	q := c.Quality
 	r.Quality = QualityReport{PathReport{milliseconds(q.RoundTrip), q.SendRate / 1e6, q.ReceiveRate / 1e6, q.SendLoss, q.ReceiveLoss}, q.MTU}
 	if b := c.Bonded; b != nil {
