@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -52,7 +53,11 @@ func (h *Host) WireGuard(o TunnelOptions) *Process {
 	if o.Daemon != nil {
 		daemon = h.Spawn(append(o.Daemon[:len(o.Daemon):len(o.Daemon)], h.Tunnel)...)
 		daemon.WaitFor("WireGuard's control socket", func() bool {
-			_, err := os.Stat(h.controlSocket())
+			// The file comes before the listener, and wg(8) removes one that refuses it.
+			conn, err := net.Dial("unix", h.controlSocket())
+			if err == nil {
+				conn.Close()
+			}
 			return err == nil
 		})
 	}
