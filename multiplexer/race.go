@@ -1,8 +1,8 @@
 package multiplexer
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -156,7 +156,7 @@ func (r *race) enqueue(c *candidate, endpoints []firewall.Endpoint) {
 	place := func(t turn) int {
 		return slices.Index(r.order, t.candidate) + slices.Index(t.candidate.endpoints, t.endpoint)
 	}
-	slices.SortStableFunc(r.queue, func(a, b turn) int { return cmp.Compare(place(a), place(b)) })
+	sort.SliceStable(r.queue, func(i, j int) bool { return place(r.queue[i]) < place(r.queue[j]) })
 }
 
 // setOrder replaces the candidates, and cancels the turns of those that are gone.

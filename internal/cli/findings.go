@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 
 	"github.com/wgmux/wgmux/internal/cli/table"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
@@ -40,7 +41,7 @@ func printFindings(out io.Writer, r doctor.Report) error {
 
 func describeRanking(t *table.Table, findings []doctor.Finding) {
 	ranked := slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Rank == 0 })
-	slices.SortStableFunc(ranked, func(a, b doctor.Finding) int { return cmp.Compare(a.Rank, b.Rank) })
+	sort.SliceStable(ranked, func(i, j int) bool { return ranked[i].Rank < ranked[j].Rank })
 	if len(ranked) > 0 {
 		t.Section("RANK", "CANDIDATE", "ADDRESS", "SLOWER DIRECTION")
 	}

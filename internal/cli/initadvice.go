@@ -9,6 +9,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/daemon"
 	"github.com/wgmux/wgmux/internal/daemon/provision"
+	"github.com/wgmux/wgmux/internal/edition"
 )
 
 // advise says what init has done for the interface of that name, and what comes next.
@@ -41,7 +42,12 @@ func (f *initFlags) advise(out io.Writer, relay *provision.Relay, name string) {
 	if f.output != "" {
 		wireguard = "--relay " + shellWord(relay.Path) + " " + wireguard
 	}
-	fmt.Fprintf(out, "\nInvite each device:\n  wgmux peer add laptop %s\n", wireguard)
+	if edition.Small {
+		fmt.Fprint(out, "\nInvite each device, with the full build of wgmux:\n")
+	} else {
+		fmt.Fprint(out, "\nInvite each device:\n")
+	}
+	fmt.Fprintf(out, "  wgmux peer add laptop %s\n", wireguard)
 	if f.amnezia != "" {
 		fmt.Fprintf(out, "  wgmux peer add phone --amnezia --qr %s\n", wireguard)
 	}

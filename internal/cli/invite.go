@@ -1,3 +1,5 @@
+//go:build !small
+
 package cli
 
 import (
@@ -13,7 +15,6 @@ import (
 
 	"github.com/wgmux/wgmux/internal/cli/qr"
 	"github.com/wgmux/wgmux/internal/config/usage"
-	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/host/console"
 	"github.com/wgmux/wgmux/internal/host/files"
 )
@@ -32,9 +33,6 @@ func (f *inviteFlags) register(cmd *cobra.Command) {
 }
 
 func (f *inviteFlags) check() error {
-	if edition.Small && (f.qr || f.png != "") {
-		return usage.Errorf("%w", edition.LeftOut("the QR encoder"))
-	}
 	// A picture may be someone's only copy of their key.
 	if info, err := os.Lstat(f.png); err == nil && (!info.Mode().IsRegular() || info.Size() > 0) {
 		return usage.Bad("png", "%s exists, and stays as it is; name a new file", f.png)

@@ -14,7 +14,7 @@ import (
 	"github.com/wgmux/wgmux/internal/edition"
 )
 
-const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics, QR codes, socks or demo.`
+const editionHelp = `This small build has no quic://, wasm:// or water://, no metrics, peer, export, socks or demo.`
 
 // Routers are short of memory. The data path makes no garbage, so collecting
 // early costs little.
@@ -25,6 +25,8 @@ func init() {
 }
 
 func demoCommand() *cobra.Command   { return leftOut("demo") }
+func peerCommand() *cobra.Command   { return leftOut("peer") }
+func exportCommand() *cobra.Command { return leftOut("export") }
 func socksCommand() *cobra.Command  { return leftOut("socks") }
 func moduleCommand() *cobra.Command { return leftOut("module") }
 

@@ -1,6 +1,6 @@
 // Package edition tells the small build from the full one.
 //
-// The build tag "small" leaves out QUIC, WebAssembly, metrics, QR codes and the demo,
+// The build tag "small" leaves out QUIC, WebAssembly, metrics and some commands,
 // for routers. A package with such a part keeps it in a file marked !small, and has
 // a small.go that answers for it with [LeftOut].
 package edition

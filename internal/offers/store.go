@@ -1,7 +1,6 @@
 package offers
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/wgmux/wgmux/internal/host/files"
@@ -79,7 +79,7 @@ func (s store) read() (c contents) {
 			}
 		}
 	}
-	slices.SortStableFunc(c.records, func(a, b record) int { return cmp.Compare(a.Rank, b.Rank) })
+	sort.SliceStable(c.records, func(i, j int) bool { return c.records[i].Rank < c.records[j].Rank })
 	return c
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/daemon/admin"
@@ -73,7 +74,7 @@ func peerKeys(wg *wgconf.Config) []transport.Key {
 	for i, peer := range wg.Peers {
 		keys[i] = peer.PublicKey
 	}
-	slices.SortFunc(keys, func(a, b transport.Key) int { return slices.Compare(a[:], b[:]) })
+	sort.Slice(keys, func(i, j int) bool { return slices.Compare(keys[i][:], keys[j][:]) < 0 })
 	return keys
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -95,7 +96,8 @@ func (q *quickTunnel) followKey(key transport.Key) error {
 // no link. It also puts the guard back after a flush.
 func (q *quickTunnel) letOut(direct map[transport.Key]netip.AddrPort) {
 	const most = 256 // the kill switch has room for 1024 endpoints
-	addrs := slices.SortedFunc(maps.Values(direct), netip.AddrPort.Compare)
+	addrs := slices.Collect(maps.Values(direct))
+	sort.Slice(addrs, func(i, j int) bool { return addrs[i].Compare(addrs[j]) < 0 })
 	addrs = slices.DeleteFunc(addrs, func(a netip.AddrPort) bool { return !a.IsValid() })
 	addrs = addrs[:min(len(addrs), most)]
 	if !slices.Equal(addrs, q.direct) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sort"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +81,7 @@ func (s snapshot) destinations(tunnelIndex int) (prefixes []netip.Prefix) {
 			prefixes = append(prefixes, r.to)
 		}
 	}
-	slices.SortFunc(prefixes, netip.Prefix.Compare)
+	sort.Slice(prefixes, func(i, j int) bool { return prefixes[i].Compare(prefixes[j]) < 0 })
 	prefixes = slices.Compact(prefixes)
 	return prefixes[:min(len(prefixes), maxSamples)]
 }
