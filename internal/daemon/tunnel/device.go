@@ -8,7 +8,9 @@ import (
 	"golang.zx2c4.com/wireguard/device"
 	"golang.zx2c4.com/wireguard/tun"
 
+	"github.com/wgmux/wgmux/internal/edition"
 	"github.com/wgmux/wgmux/internal/host/sdnotify"
+	"github.com/wgmux/wgmux/internal/wg/throttle"
 )
 
 func serveDevice(ctx context.Context, in *instance) error {
@@ -27,7 +29,11 @@ func serveDevice(ctx context.Context, in *instance) error {
 		return err
 	}
 	in.host.followNAT64(ctx)
-	wg := device.NewDevice(link, hostBind{in.only().client.Bind(), in.host}, &device.Logger{
+	var bind conn.Bind = hostBind{in.only().client.Bind(), in.host}
+	if edition.Small {
+		link, bind = throttle.Wrap(link, bind)
+	}
+	wg := device.NewDevice(link, bind, &device.Logger{
 		Verbosef: device.DiscardLogf,
 		Errorf:   func(format string, args ...any) { in.log.Error("wireguard: " + fmt.Sprintf(format, args...)) },
 	})
