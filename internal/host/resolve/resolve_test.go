@@ -191,6 +191,7 @@ func TestSystemServers(t *testing.T) {
 	ns := func(addrs string) string {
 		return "search lan\nnameserver " + strings.ReplaceAll(addrs, " ", "\nnameserver ")
 	}
+	const netifd = "tmp/resolv.conf.d/resolv.conf.auto"
 	up := []tunnel{{"wg0", 9, []netip.Prefix{netip.MustParsePrefix("10.64.0.2/24")}}}
 	dir := t.TempDir()
 	// Each step is a restart, with the state of the one before.
@@ -219,6 +220,8 @@ func TestSystemServers(t *testing.T) {
 		{"resolved, with its records closed to us", files{conf: ns("127.0.0.53"), resolved: ns("203.0.113.53 192.0.2.9")}, up, "[192.0.2.9:53]"},
 		{"overwritten by a hook", files{conf: ns("203.0.113.53")}, up, "[192.0.2.9:53]"},
 		{"another network", files{conf: ns("192.0.2.8")}, nil, "[192.0.2.8:53]"},
+		{"OpenWrt", files{conf: ns("127.0.0.1"), "etc/openwrt_release": "", netifd: ns("10.64.0.1 192.0.2.10")}, up, "[192.0.2.10:53]"},
+		{"OpenWrt's file on another system", files{conf: ns("127.0.0.1"), netifd: ns("192.0.2.11")}, up, "[192.0.2.10:53 127.0.0.1:53]"},
 	} {
 		o := Options{StateDir: dir, TunnelDNS: []netip.Addr{netip.MustParseAddr("203.0.113.53")}}
 		if got := fmt.Sprint(newResolver(o, machine(step.files, step.tunnels...)).servers()); got != step.want {

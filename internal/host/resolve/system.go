@@ -89,7 +89,7 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 		return servers, !mayBeInside
 	}
 	for _, behind := range [][]netip.Addr{
-		s.nameservers("run/systemd/resolve/resolv.conf"), outside, s.nameservers("run/NetworkManager/no-stub-resolv.conf"),
+		s.nameservers("run/systemd/resolve/resolv.conf"), outside, s.nameservers("run/NetworkManager/no-stub-resolv.conf"), s.behindOpenWrt(),
 	} {
 		behind = keep(behind)
 		if len(behind) > 0 {
@@ -100,6 +100,15 @@ func (s system) upstream() (servers []netip.Addr, sure bool) {
 		servers = slices.DeleteFunc(listed, func(a netip.Addr) bool { return !a.IsLoopback() })
 	}
 	return servers, false
+}
+
+// behindOpenWrt returns the servers that netifd has learnt. On other systems
+// any user could write that file.
+func (s system) behindOpenWrt() []netip.Addr {
+	if _, err := fs.Stat(s.root, "etc/openwrt_release"); err != nil {
+		return nil
+	}
+	return s.nameservers("tmp/resolv.conf.d/resolv.conf.auto")
 }
 
 // InUse returns the servers that other programs' queries go to. Behind the stub of
