@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
 
@@ -47,8 +48,12 @@ func (c *Conn) tune(fd int) {
 	if !set(unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, socketBuffer) {
 		set(unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
 	}
-	set(unix.SOL_UDP, unix.UDP_GRO, 1)
-	c.gso.Store(set(unix.SOL_UDP, unix.UDP_SEGMENT, 0))
+	// Big-endian builds have run only under QEMU's user mode, which takes these
+	// options but leaves their control messages in the host's byte order.
+	if !cpu.IsBigEndian {
+		set(unix.SOL_UDP, unix.UDP_GRO, 1)
+		c.gso.Store(set(unix.SOL_UDP, unix.UDP_SEGMENT, 0))
+	}
 
 	c.ipv6 = isIPv6(fd)
 	switch {
