@@ -20,7 +20,7 @@ type client struct {
 	bond     atomic.Pointer[bond.Bond] // nil unless the session uses several paths at once
 	index    indexCache
 	slow     backlog.Queue // from WireGuard, for the slow path
-	draining atomic.Int32  // goroutines at work on that, which nothing may overtake
+	draining atomic.Int32  // turns that are due or at work on that, which nothing may overtake
 
 	flows     []*flow        // oldest first; one unless there is a session
 	waiting   bool           // in Relay.unanswered, until WireGuard answers
@@ -62,7 +62,7 @@ func (r *Relay) fromWireGuard(c *client, packets [][]byte) {
 	// share this goroutine. So it must not wait for the relay's lock.
 	if c.slow.Add(packets) {
 		c.draining.Add(1)
-		r.workers.Go(func() { r.drain(c) })
+		r.drainSoon(c)
 	}
 }
 
@@ -73,15 +73,6 @@ func (r *Relay) socketEnded(c *client, err error) {
 		r.stats.Unreachable++
 		r.warn("WireGuard is not listening at "+r.wireguard.Address, err)
 		r.drop(c)
-	}
-}
-
-func (r *Relay) drain(c *client) {
-	defer c.draining.Add(-1)
-	for b := new(transport.Batch); c.slow.Take(b); {
-		for rest := b.Packets; len(rest) > 0 && !c.forward(rest); rest = rest[1:] {
-			r.downlink(c, rest[0])
-		}
 	}
 }
 

@@ -57,6 +57,7 @@ type Relay struct {
 	secrets   secrets.Set[*control.Box]
 	workers   sync.WaitGroup
 	pool      udpio.Pool
+	turns     turns
 
 	junk, wrongSecret, wrongKey atomic.Uint64
 
