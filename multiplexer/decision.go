@@ -21,7 +21,7 @@ const (
 	becomeIdle action = iota + 1
 	becomeRacing
 	becomeConnected
-	becomeStalled
+	becomeReoffering
 	becomeSuspect
 
 	useMember   // of a bond

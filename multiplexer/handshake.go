@@ -87,8 +87,8 @@ func (h *handshake) noteSentOn(p *path) {
 	}
 }
 
-// stalledAt returns when an unanswered initiation calls for a race.
-func (h *handshake) stalledAt(current *path, heard time.Time) time.Time {
+// reofferAt returns when an unanswered initiation calls for a race.
+func (h *handshake) reofferAt(current *path, heard time.Time) time.Time {
 	switch {
 	case h.initiation == nil:
 		return when.Never()

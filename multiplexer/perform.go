@@ -9,8 +9,8 @@ func (s *selector) perform(d decision) {
 		s.setState(racing)
 	case becomeConnected:
 		s.setState(connected)
-	case becomeStalled:
-		s.setState(stalled)
+	case becomeReoffering:
+		s.setState(reoffering)
 	case becomeSuspect:
 		s.setState(suspect)
 		s.suspectCap(s.current)

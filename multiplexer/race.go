@@ -87,7 +87,7 @@ func (r *race) startDelay(c *candidate, v view, failing *path, networkChanged ti
 		return 0 // the others have had their chance, or it was not the path's fault
 	}
 	failures := c.earlyFailures
-	justFailed := failing != nil && failing.candidate == c && v.state != stalled
+	justFailed := failing != nil && failing.candidate == c && v.state != reoffering
 	if justFailed && v.state == suspect && failing.isYoung(v.now) {
 		failures++ // it is not yet on record
 	}

@@ -72,7 +72,7 @@ func (s *selector) checkAccepted(index uint32) {
 	if responses == nil {
 		return
 	}
-	wasStalled := s.isStalled()
+	wasReoffering := s.mustReoffer()
 	h.complete(wire.Sender(h.initiation))
 
 	earliest := responses[0]
@@ -97,7 +97,7 @@ func (s *selector) checkAccepted(index uint32) {
 			s.commit(s.current, s.reason)
 		}
 		s.health.noteAnswered() // a response stands in for the server's keepalive
-	case bothProbed && !wasStalled:
+	case bothProbed && !wasReoffering:
 		// One lost response is no reason to move; the probes decide.
 	default:
 		s.failOver(winner)

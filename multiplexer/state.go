@@ -18,20 +18,20 @@ const (
 	racing
 	// connected trusts its path. Only here does it move by choice; see upgrade.go.
 	connected
-	// stalled trusts its path too, but WireGuard's handshake gets no answer, so
+	// reoffering trusts its path too, but WireGuard's handshake gets no answer, so
 	// a race offers that to the others.
-	stalled
+	reoffering
 	// suspect still sends on a path that has gone quiet or is distrusted, and races
 	// for another. An answer on it ends that; else see health.leaveAt.
 	suspect
 )
 
 func (s state) String() string {
-	return [...]string{"idle", "racing", "connected", "stalled", "suspect"}[s]
+	return [...]string{"idle", "racing", "connected", "reoffering", "suspect"}[s]
 }
 
 // trusted reports whether there is a path in use that nothing speaks against.
-func (s state) trusted() bool { return s == connected || s == stalled }
+func (s state) trusted() bool { return s == connected || s == reoffering }
 
 // wantsRace reports whether other paths should be tried.
 func (s state) wantsRace() bool { return s != idle && s != connected }
@@ -62,11 +62,11 @@ func (s *selector) nextTransition() decision {
 	case connected:
 		return first(s.now,
 			decision{action: becomeSuspect, at: s.health.suspectAt(s.current, s.now)},
-			decision{action: becomeStalled, at: s.stalledAt()})
-	case stalled:
+			decision{action: becomeReoffering, at: s.reofferAt()})
+	case reoffering:
 		return first(s.now,
 			decision{action: becomeSuspect, at: s.health.suspectAt(s.current, s.now)},
-			decision{action: becomeConnected, at: when.If(!s.isStalled(), when.AtOnce())})
+			decision{action: becomeConnected, at: when.If(!s.mustReoffer(), when.AtOnce())})
 	default:
 		return s.nextFailover()
 	}
@@ -78,8 +78,8 @@ func (s *selector) trustAgain() {
 		return
 	}
 	s.callOffSounding(s.current.candidate)
-	if s.isStalled() {
-		s.setState(stalled)
+	if s.mustReoffer() {
+		s.setState(reoffering)
 	} else {
 		s.setState(connected)
 	}
@@ -109,6 +109,6 @@ func (s *selector) canRaceUntil() time.Time {
 
 func (s *selector) canRace() bool { return !when.Come(s.canRaceUntil(), s.now) }
 
-func (s *selector) stalledAt() time.Time { return s.handshake.stalledAt(s.current, s.health.heard) }
+func (s *selector) reofferAt() time.Time { return s.handshake.reofferAt(s.current, s.health.heard) }
 
-func (s *selector) isStalled() bool { return when.Come(s.stalledAt(), s.now) }
+func (s *selector) mustReoffer() bool { return when.Come(s.reofferAt(), s.now) }
