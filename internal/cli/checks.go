@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/wgmux/wgmux/internal/cli/table"
 	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 )
 
 func describeChecks(t *table.Table, checks []inside.Check) {
@@ -11,11 +12,11 @@ func describeChecks(t *table.Table, checks []inside.Check) {
 	}
 	t.Section("IN THE TUNNEL", "RESULT")
 	for _, c := range checks {
-		result := string(c.Result)
-		if c.Result == inside.Failed {
-			result = "FAILED"
+		shown := string(c.Result)
+		if c.Result == result.Failed {
+			shown = "FAILED"
 		}
-		t.Row(checkTitle(c), result, c.Detail)
+		t.Row(checkTitle(c), shown, c.Detail)
 	}
 	for _, c := range checks {
 		if len(c.Causes) > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wgmux/wgmux/internal/cli/table"
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 )
 
 // printFindings writes a table, and then what each fault may mean.
@@ -17,11 +18,11 @@ func printFindings(out io.Writer, r doctor.Report) error {
 	t.Section("CANDIDATE", "ADDRESS", "NAME", "CONNECTION", "TLS", "WIREGUARD", "DATA", "ROUND TRIP")
 	for _, f := range r.Findings {
 		row := []string{f.Name, cmp.Or(f.Endpoint, "-")}
-		for _, result := range []doctor.Result{f.Stages.Name, f.Stages.Connection, f.Stages.TLS, f.Stages.WireGuard, f.Stages.Data} {
-			if result == doctor.Failed {
-				result = "FAILED"
+		for _, stage := range []result.Result{f.Stages.Name, f.Stages.Connection, f.Stages.TLS, f.Stages.WireGuard, f.Stages.Data} {
+			if stage == result.Failed {
+				stage = "FAILED"
 			}
-			row = append(row, cmp.Or(string(result), "-"))
+			row = append(row, cmp.Or(string(stage), "-"))
 		}
 		if f.RoundTripMS > 0 {
 			row = append(row, fmt.Sprintf("%.1f ms", f.RoundTripMS))

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/wgmux/wgmux/internal/daemon/doctor"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/testkit/testenv"
 )
 
@@ -13,7 +14,7 @@ func TestCausesThatLookAlikeAreListedOnce(t *testing.T) {
 		{Cause: "a filter", Next: "try another port"},
 		{Cause: "a wrong key", Counter: "wrong_key rises", Next: "compare the keys"},
 	}
-	silent := doctor.Stages{WireGuard: doctor.Failed}
+	silent := doctor.Stages{WireGuard: result.Failed}
 	var got strings.Builder
 	testenv.Check(t, printFindings(&got, doctor.Report{
 		Findings: []doctor.Finding{

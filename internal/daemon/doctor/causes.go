@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 )
@@ -134,14 +135,14 @@ func (f *Finding) provesSecret(other Finding) bool { return other.acked && f.sam
 func (f *Finding) causesOfSilence(all []Finding) []Cause {
 	var keysRight, serverRuns bool
 	for _, other := range all {
-		if other.Stages.WireGuard == passed {
+		if other.Stages.WireGuard == result.Passed {
 			keysRight = true
 			serverRuns = serverRuns || f.sameServer(other)
 		}
 	}
 	causes := []Cause{blocked}
 	switch {
-	case f.Stages.Connection == passed: // something listens, and its replies arrive
+	case f.Stages.Connection == result.Passed: // something listens, and its replies arrive
 		causes = []Cause{dropped}
 	case f.shook: // the relay counts no probes
 		causes = append(causes, blockedReplies)

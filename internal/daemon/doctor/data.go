@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -31,7 +32,7 @@ func (e *exam) testData(ctx context.Context) {
 	if e.control {
 		ask = e.probe(bulkProbe)
 	} else if !e.shook {
-		s.Data = unknown
+		s.Data = result.Unknown
 		e.Detail = "it carries the tunnel; a test of its own takes a secret that a wgmux relay shares"
 		return
 	}
@@ -40,19 +41,19 @@ func (e *exam) testData(ctx context.Context) {
 	noProbeCrossed := err != nil && e.control && answered == 0
 	switch {
 	case errors.Is(err, errTunnelUp):
-		s.Data = unknown
+		s.Data = result.Unknown
 		e.Detail = "the tunnel came up, so the handshakes were stopped"
 	case noProbeCrossed && e.passes(ctx, smallProbe):
 		e.measureHole(ctx, smallProbe, bulkProbe)
 	case err != nil:
 		e.fail(&s.Data, stalls, fmt.Sprintf("it answered, and then stopped after %d more round trips", answered))
 	case !e.control:
-		s.Data = passed
+		s.Data = result.Passed
 		e.Detail = "only small packets were tried; a test of the MTU takes a secret that a wgmux relay shares"
 	case !e.passes(ctx, full):
 		e.measureHole(ctx, bulkProbe, full)
 	default:
-		s.Data = passed
+		s.Data = result.Passed
 		if lost > 0 {
 			e.Detail = fmt.Sprintf("%d of %d probes got no answer in time", lost, answered+lost)
 		}
@@ -101,7 +102,7 @@ func (e *exam) measureHole(ctx context.Context, good, bad int) {
 		}
 	}
 	if e.passes(ctx, tooLarge) { // so those were lost by chance
-		e.Stages.Data = passed
+		e.Stages.Data = result.Passed
 		e.Symptom = ""
 		e.Detail = "several probes got no answer in time"
 		return

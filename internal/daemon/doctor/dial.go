@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/wgmux/wgmux/firewall"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/host/errno"
 	"github.com/wgmux/wgmux/transport"
 )
@@ -31,18 +32,18 @@ func (v *visit) examine(ctx context.Context, c transport.Candidate) (findings []
 			f.Endpoint = seen.to.String()
 		}
 		if _, err := netip.ParseAddrPort(c.Address); err != nil {
-			f.Stages.Name = passed
+			f.Stages.Name = result.Passed
 		}
 		if err != nil {
 			f.dialFailed(seen, err)
 		} else {
 			// A UDP socket is "connected" without a word from the other side.
-			f.Stages.Connection = unknown
+			f.Stages.Connection = result.Unknown
 			if seen.tls || c.Protocol == firewall.TCP {
-				f.Stages.Connection = passed
+				f.Stages.Connection = result.Passed
 			}
 			if seen.tls {
-				f.Stages.TLS = passed
+				f.Stages.TLS = result.Passed
 			}
 			v.newExam(c, side, &f).run(ctx)
 		}
@@ -87,7 +88,7 @@ func (f *Finding) dialFailed(seen dial, err error) {
 	case step == "proxy":
 		f.fail(&s.Connection, badProxy, err.Error())
 	case step == "TLS handshake":
-		s.Connection = passed
+		s.Connection = result.Passed
 		f.fail(&s.TLS, badTLS, err.Error())
 		if interrupted(err) {
 			f.Symptom = cutTLS
@@ -95,9 +96,9 @@ func (f *Finding) dialFailed(seen dial, err error) {
 	case step == "QUIC handshake":
 		f.fail(&s.Connection, networkSymptom(err), err.Error())
 	case seen.tls || strings.HasPrefix(step, "the server answered") || step == "opening a WebSocket":
-		s.Connection = passed
+		s.Connection = result.Passed
 		if seen.tls {
-			s.TLS = passed
+			s.TLS = result.Passed
 		}
 		f.fail(&s.WireGuard, turnedAway, err.Error())
 		if interrupted(err) {
@@ -108,8 +109,8 @@ func (f *Finding) dialFailed(seen dial, err error) {
 	}
 }
 
-func (f *Finding) fail(stage *Result, symptom Symptom, detail string) {
-	*stage = Failed
+func (f *Finding) fail(stage *result.Result, symptom Symptom, detail string) {
+	*stage = result.Failed
 	f.Symptom = symptom
 	f.Detail = detail
 }

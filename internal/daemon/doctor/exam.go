@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/wg/wire"
 	"github.com/wgmux/wgmux/multiplexer"
 	"github.com/wgmux/wgmux/transport"
@@ -56,11 +57,11 @@ func (e *exam) run(ctx context.Context) {
 		e.knock(ctx)
 	}
 	e.judge(ctx, shake)
-	if e.Stages.WireGuard == passed && e.Symptom == "" {
+	if e.Stages.WireGuard == result.Passed && e.Symptom == "" {
 		e.testData(ctx)
 	}
 	e.RoundTripMS = float64(e.roundTrip.Microseconds()) / 1000
-	if e.Patient.Rank && e.acked && (e.Stages.Data == passed || e.Symptom == mtuHole) {
+	if e.Patient.Rank && e.acked && (e.Stages.Data == result.Passed || e.Symptom == mtuHole) {
 		e.testLoad(ctx)
 	}
 }

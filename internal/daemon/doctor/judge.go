@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/multiplexer"
 )
 
@@ -15,7 +16,7 @@ func (e *exam) judge(ctx context.Context, shake error) {
 	answered := e.shook && shake == nil
 	heardBack := answered || errors.Is(shake, errUnopened) || errors.Is(shake, errBusy)
 	if heardBack || e.acked {
-		s.Connection = passed
+		s.Connection = result.Passed
 	}
 	switch {
 	case errors.Is(shake, errUnopened):
@@ -23,12 +24,12 @@ func (e *exam) judge(ctx context.Context, shake error) {
 	case errors.Is(shake, errBusy):
 		e.fail(&s.WireGuard, busy, shake.Error())
 	case answered && e.control && !e.acked:
-		s.WireGuard = passed
+		s.WireGuard = result.Passed
 		e.fail(&s.Data, noSession, "WireGuard answers, but the relay acknowledges no probe")
 	case e.shook && !answered && e.acked:
 		e.fail(&s.WireGuard, noWireGuard, "the relay answers, but WireGuard behind it does not")
 	case answered || e.acked:
-		s.WireGuard = passed
+		s.WireGuard = result.Passed
 	case broke != nil && networkSymptom(broke) != noConnection:
 		e.fail(&s.Connection, networkSymptom(broke), brief(broke))
 	case e.shook && broke != nil:
@@ -47,18 +48,18 @@ func (e *exam) judgeByRecord() {
 	status := e.Status()
 	switch state := e.stateOf(e.Name); {
 	case state == multiplexer.Connected && !e.control && status.Endpoint == e.to:
-		s.Connection = passed
-		s.WireGuard = passed
+		s.Connection = result.Passed
+		s.WireGuard = result.Passed
 	case state == multiplexer.Cut && !e.control:
-		s.Connection = passed
-		s.WireGuard = passed
+		s.Connection = result.Passed
+		s.WireGuard = result.Passed
 		e.fail(&s.Data, stalls, "it carried the tunnel, and died young")
 	case status.State == multiplexer.Racing:
 		e.fail(&s.WireGuard, silent, "no answer to the tunnel's own packets")
 	case e.control && e.probesCount():
 		e.fail(&s.WireGuard, silent, "no answer to a probe")
 	default:
-		s.WireGuard = unknown
+		s.WireGuard = result.Unknown
 		e.Symptom = untested
 	}
 }

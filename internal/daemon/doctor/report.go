@@ -5,6 +5,7 @@ import (
 
 	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/internal/daemon/doctor/inside"
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 )
 
 // A Report is the output of "doctor --json". Fields may be added, but never
@@ -40,23 +41,12 @@ type Finding struct {
 
 // Stages are in the order in which a path passes them.
 type Stages struct {
-	Name       Result `json:"name,omitempty"`
-	Connection Result `json:"connection,omitempty"`
-	TLS        Result `json:"tls,omitempty"`
-	WireGuard  Result `json:"wireguard,omitempty"`
-	Data       Result `json:"data,omitempty"`
+	Name       result.Result `json:"name,omitempty"`
+	Connection result.Result `json:"connection,omitempty"`
+	TLS        result.Result `json:"tls,omitempty"`
+	WireGuard  result.Result `json:"wireguard,omitempty"`
+	Data       result.Result `json:"data,omitempty"`
 }
-
-// A Result is empty for a stage that does not apply, or was not reached.
-type Result string
-
-// Failed is the result of the stage at which a path stopped.
-const Failed Result = "failed"
-
-const (
-	passed  Result = "ok"
-	unknown Result = "unknown"
-)
 
 // A Cause is one thing that would explain a symptom.
 type Cause struct {
@@ -66,7 +56,7 @@ type Cause struct {
 	Next    string `json:"next"`
 }
 
-func (f Finding) works() bool { return f.Stages.WireGuard == passed && f.Symptom == "" }
+func (f Finding) works() bool { return f.Stages.WireGuard == result.Passed && f.Symptom == "" }
 
 // Add takes in the report on a further peer. The tunnel works if both do.
 func (r *Report) Add(other Report, peer string) {

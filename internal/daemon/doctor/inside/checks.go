@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 )
 
 // tracedHops is how far a router that answers is looked for. The server is the first.
@@ -27,11 +29,11 @@ func (t Tunnel) checkConfig() []Check {
 	if t.own().IsValid() {
 		return nil
 	}
-	return []Check{{Name: "server", Result: Failed, Detail: "there is no address to send from, or none to send to", Causes: []Cause{noAddress}}}
+	return []Check{{Name: "server", Result: result.Failed, Detail: "there is no address to send from, or none to send to", Causes: []Cause{noAddress}}}
 }
 
 func (e *exam) checkServer(ctx context.Context) Check {
-	c := Check{Name: "server", Result: passed}
+	c := Check{Name: "server", Result: result.Passed}
 	guesses := e.guesses()
 	targets := guesses
 	if far, ok := e.far(); ok {
@@ -50,14 +52,14 @@ func (e *exam) checkServer(ctx context.Context) Check {
 	case e.names().crossed.IsValid():
 		c.Detail = fmt.Sprint("DNS at ", e.names().crossed, " answers, though no ping does")
 	case len(targets) == 0:
-		c.Result = Failed
+		c.Result = result.Failed
 		c.Detail = "AllowedIPs has no address but this end's own"
 		c.Causes = []Cause{{"this end's AllowedIPs say where to send, and not who it is", "list the server's address there, or 0.0.0.0/0"}}
 	case !slices.ContainsFunc(targets, e.routes):
-		c.Result = unknown
+		c.Result = result.Unknown
 		c.Detail = fmt.Sprint("nothing answers, but no route leads into the tunnel for ", targets)
 	default:
-		c.Result = Failed
+		c.Result = result.Failed
 		c.Detail = fmt.Sprint("handshakes pass, but nothing comes back for pings to ", targets)
 		c.Causes = []Cause{
 			{fmt.Sprint("the server's AllowedIPs for this peer lack ", e.own.Addr(), ", or another peer has taken it"), `compare Address here with "wg show" there`},
@@ -82,7 +84,7 @@ func (e *exam) preferEcho(ctx context.Context, other answer, guesses []netip.Add
 // checkBeyond begins with a packet that ends at the server. Linux says so only
 // if it would have forwarded it, and before its firewall has a say.
 func (e *exam) checkBeyond(ctx context.Context, far netip.Addr) Check {
-	c := Check{Name: "forwarding", Result: passed}
+	c := Check{Name: "forwarding", Result: result.Passed}
 	hop, forwards := e.send(ctx, pings(1, far), func(answer) bool { return true })
 	e.firstHop = hop.from
 	switch {
@@ -90,7 +92,7 @@ func (e *exam) checkBeyond(ctx context.Context, far netip.Addr) Check {
 		c.Detail = fmt.Sprint("the server takes packets for ", far)
 		return c
 	case !e.isFull():
-		return Check{Name: c.Name, Result: unknown, Detail: fmt.Sprint("the server may not forward to ", far), Causes: []Cause{noForwarding}}
+		return Check{Name: c.Name, Result: result.Unknown, Detail: fmt.Sprint("the server may not forward to ", far), Causes: []Cause{noForwarding}}
 	}
 	var trace []probe
 	for hops := 2; hops <= tracedHops; hops++ {
@@ -111,14 +113,14 @@ func (e *exam) checkBeyond(ctx context.Context, far netip.Addr) Check {
 		c.Detail = fmt.Sprint(past.from, " answers from past the server")
 		return c
 	}
-	c.Result = Failed
+	c.Result = result.Failed
 	c.Detail = "nothing answers from past the server"
 	c.Causes = []Cause{noNAT, filtered}
 	switch {
 	case !forwards:
 		c.Causes = []Cause{noForwarding}
 	case len(hosts) == 0:
-		c.Result = unknown
+		c.Result = result.Unknown
 		c.Detail += ", though only routers could be tried, and some never do"
 	}
 	return c
@@ -132,9 +134,9 @@ func (e *exam) checkMTU(ctx context.Context) Check {
 	}
 	switch {
 	case !e.echoes.IsValid():
-		return Check{Name: "mtu", Result: unknown, Detail: "nothing echoes pings"}
+		return Check{Name: "mtu", Result: result.Unknown, Detail: "nothing echoes pings"}
 	case crosses(e.MTU):
-		return Check{Name: "mtu", Result: passed, Detail: fmt.Sprintf("packets of %d bytes cross", e.MTU)}
+		return Check{Name: "mtu", Result: result.Passed, Detail: fmt.Sprintf("packets of %d bytes cross", e.MTU)}
 	}
 	good := smallPing
 	for bad := e.MTU; bad-good > step; {
@@ -145,9 +147,9 @@ func (e *exam) checkMTU(ctx context.Context) Check {
 		}
 	}
 	if !crosses(good) {
-		return Check{Name: "mtu", Result: unknown, Detail: fmt.Sprint(e.echoes, " has stopped echoing")}
+		return Check{Name: "mtu", Result: result.Unknown, Detail: fmt.Sprint(e.echoes, " has stopped echoing")}
 	}
-	return Check{Name: "mtu", Result: Failed, Detail: fmt.Sprintf("packets of %d bytes cross, but not of %d", good, e.MTU), Causes: []Cause{
+	return Check{Name: "mtu", Result: result.Failed, Detail: fmt.Sprintf("packets of %d bytes cross, but not of %d", good, e.MTU), Causes: []Cause{
 		{"the MTU is too large for the path, so pings work and pages hang", fmt.Sprintf("set MTU = %d in both WireGuard configs", good)},
 	}}
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 	"github.com/wgmux/wgmux/internal/host/errno"
 )
 
@@ -87,13 +88,13 @@ func addressesIn(reply dnsmessage.Message) (addrs []netip.Addr) {
 }
 
 func (e *exam) checkDNS() Check {
-	c := Check{Name: "dns", Result: Failed, Detail: fmt.Sprint("no answer from ", e.DNS)}
+	c := Check{Name: "dns", Result: result.Failed, Detail: fmt.Sprint("no answer from ", e.DNS)}
 	noService := Cause{"no DNS server listens there for the tunnel's addresses, or it is out of the server's reach", "check that, or set DNS in the config to another"}
 	switch {
 	case e.names().worked.IsValid():
-		return Check{Name: c.Name, Result: passed, Detail: fmt.Sprint(e.names().worked, " answers")}
+		return Check{Name: c.Name, Result: result.Passed, Detail: fmt.Sprint(e.names().worked, " answers")}
 	case e.names().refused.IsValid():
-		c.Result = unknown // it may be meant for private names alone
+		c.Result = result.Unknown // it may be meant for private names alone
 		c.Detail = fmt.Sprint(e.names().refused, " answers, but does not look a public name up")
 		c.Causes = []Cause{{"it does not serve the tunnel's addresses, or has no upstream", noService.Next}}
 	case e.OwnDNS && !slices.ContainsFunc(e.DNS, e.allows):
@@ -101,7 +102,7 @@ func (e *exam) checkDNS() Check {
 	case e.OwnDNS:
 		c.Causes = []Cause{noService}
 	case e.names().closed:
-		c.Result = unknown
+		c.Result = result.Unknown
 		c.Causes = []Cause{{"nothing serves DNS there, with or without the tunnel", "correct /etc/resolv.conf, or set DNS in the config"}}
 	default:
 		c.Causes = []Cause{{"the local network's DNS server cannot be used with the tunnel up", "set DNS in the config to one that the server reaches"}}

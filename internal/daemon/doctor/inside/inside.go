@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/wgmux/wgmux/internal/daemon/doctor/result"
 )
 
 // A Tunnel is what is known of one, and of one of its peers.
@@ -26,23 +28,12 @@ type Tunnel struct {
 
 // A Check is the result of one step. Fields may be added, but never renamed or removed.
 type Check struct {
-	Name   string  `json:"name"`
-	Peer   string  `json:"peer,omitempty"` // if there are several
-	Result Result  `json:"result"`
-	Detail string  `json:"detail"`
-	Causes []Cause `json:"causes,omitempty"`
+	Name   string        `json:"name"`
+	Peer   string        `json:"peer,omitempty"` // if there are several
+	Result result.Result `json:"result"`
+	Detail string        `json:"detail"`
+	Causes []Cause       `json:"causes,omitempty"`
 }
-
-// A Result is that of a [Check].
-type Result string
-
-// Failed means that the tunnel is of no use for something that its config asks of it.
-const Failed Result = "failed"
-
-const (
-	passed  Result = "ok"
-	unknown Result = "unknown"
-)
 
 // A Cause is one thing that would explain a result.
 type Cause struct {
@@ -52,12 +43,12 @@ type Cause struct {
 
 // Untested says why there is no other check.
 func Untested(why error) []Check {
-	return []Check{{Name: "server", Result: unknown, Detail: "no data was sent: " + why.Error()}}
+	return []Check{{Name: "server", Result: result.Unknown, Detail: "no data was sent: " + why.Error()}}
 }
 
 // AnyFailed reports whether a check has.
 func AnyFailed(checks []Check) bool {
-	return slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Failed })
+	return slices.ContainsFunc(checks, func(c Check) bool { return c.Result == result.Failed })
 }
 
 // A network is a way into the tunnel, for one family.
@@ -118,7 +109,7 @@ func (t Tunnel) examine(ctx context.Context, n network) []Check {
 	e.names = sync.OnceValue(func() lookup { return e.lookUp(ctx) })
 	server := e.checkServer(ctx)
 	checks := []Check{server}
-	if server.Result != passed {
+	if server.Result != result.Passed {
 		return checks
 	}
 	if far, ok := e.far(); ok {
