@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wgmux/wgmux/internal/testkit/chart"
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
@@ -51,10 +50,11 @@ func BenchmarkAddedRoundTrip(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	for i := 1; i < len(rigs); i++ {
 		b.ReportMetric(median(added[i]), "us-"+filepath.Base(setups[i]))
+		b.Logf("%s adds %s µs", filepath.Base(setups[i]), spread("%.0f", added[i]))
 	}
 }
 
-// BenchmarkCompare measures whole tunnels in turns, and prints their medians.
+// BenchmarkCompare measures whole tunnels in turns, and prints their medians and ranges.
 func BenchmarkCompare(b *testing.B) {
 	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-awg", "proxy-tcp", "proxy-wss", "proxy-https", "proxy-quic", "proxy-ss", "proxy-wasm")
 	results := map[string][]result{}
@@ -162,35 +162,4 @@ func (r *rig) iperf(seconds int, flags ...string) (mbit float64) {
 		r.t.Fatalf("iperf3: %s", out)
 	}
 	return report.End.Received.Rate / 1e6
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func summarise(b *testing.B, setups []string, results map[string][]result) {
-	column := func(setup string, i int) float64 {
-		var values []float64
-		for _, r := range results[setup] {
-			values = append(values, r[i])
-		}
-		return median(values)
-	}
-	panels := []chart.Panel{{Title: "Throughput, as a share of no sidecar's"}, {Title: "Added round trip, µs"}, {Title: "Sidecars' CPU, s/GB"}}
-	fmt.Println("\n| Set-up | Mbit/s | Share | Added round trip, µs | CPU, s/GB | Resident, MiB | Private, MiB | Idle CPU, µs/s |\n|---|--:|--:|--:|--:|--:|--:|--:|")
-	for _, setup := range setups {
-		name := strings.Replace(strings.Replace(filepath.Base(setup), "proxy-", "proxy, ", 1), "tunnel-", "tunnel, ", 1)
-		row := []float64{column(setup, 0) / column("direct", 0), column(setup, 1) - column("direct", 1), column(setup, 2)}
-		fmt.Printf("| %s | %.0f | %.2f | %.0f | %.2f | %.1f | %.1f | %.0f |\n",
-			name, column(setup, 0), row[0], row[1], row[2], column(setup, 3), column(setup, 4), column(setup, 5))
-		ours := strings.Contains(name, ", ")
-		for i := range panels {
-			if setup != "direct" && (!ours || name == "proxy, lwo2" || name == "proxy, veil") {
-				panels[i].Bars = append(panels[i].Bars, chart.Bar{Name: name, Value: row[i], Highlight: ours})
-			}
-		}
-	}
-	if *chartFile != "" {
-		if err := chart.Bars(*chartFile, panels...); err != nil {
-			b.Fatal(err)
-		}
-	}
 }
