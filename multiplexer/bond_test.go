@@ -166,6 +166,7 @@ func TestBondRecoversFromRandomFaults(t *testing.T) {
 }
 
 func randomBondFaults(w *world, random *rand.Rand) {
+	w.legs = 3 * chainLegs
 	w.connect()
 	for range 12 {
 		fates := []transporttest.Fate{healthy, blocked, upwardBlocked, repliesBlocked, lossy(random.Uint64()), capped(25), delayed(150 * ms)}
@@ -178,6 +179,11 @@ func randomBondFaults(w *world, random *rand.Rand) {
 	w.setAll(healthy)
 	time.Sleep(6 * second)
 	w.expectSilenceUnder(200*ms, pong, 40*second)
+	for range 10 { // a capped path stands by until it is sounded again
+		if slices.ContainsFunc(w.status().Candidates, func(c multiplexer.CandidateStatus) bool { return c.Bonded == nil }) {
+			w.expectSilenceUnder(200*ms, pong, 20*second)
+		}
+	}
 	w.expectBond("abc")
 }
 
