@@ -89,7 +89,7 @@ func (r *rig) start(setup string) []*netlab.Process {
 		r.signModule("plain")
 	}
 	r.secret = scheme != "lwo2"
-	sidecars := []*netlab.Process{r.relay(strings.Replace(scheme, "https", "wss", 1))}
+	sidecars := []*netlab.Process{r.relay(scheme)}
 	if client := r.client(command, r.via(netlab.Server4, scheme)); command == "proxy" {
 		sidecars = append(sidecars, client)
 	}

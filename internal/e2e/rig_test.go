@@ -30,7 +30,7 @@ const (
 // The relay's port for each scheme.
 var ports = map[string]int{
 	"udp": 4000, "lwo1": 4001, "lwo2": 4002, "veil": 4003, "tcp": 4004,
-	"ss": 4005, "ws": 4006, "wasm": 4007, "awg": 4008, "wss": 443, "https": 443, "quic": 443,
+	"ss": 4005, "ws": 4006, "wasm": 4007, "awg": 4008, "wss": 443, "https": 8443, "quic": 443,
 }
 
 // A rig is a lab whose server has WireGuard up.
@@ -65,7 +65,7 @@ func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
 // url is the client's for a host, or the relay's if host is empty.
 func (r *rig) url(scheme, host string) string {
 	address := net.JoinHostPort(host, strconv.Itoa(ports[scheme]))
-	switch tls := ports[scheme] == 443; {
+	switch tls := scheme == "wss" || scheme == "https" || scheme == "quic"; {
 	case scheme == "ss":
 		address = "chacha20-ietf-poly1305:password@" + address
 	case scheme == "awg":
