@@ -129,14 +129,16 @@ func TestSmallPacketsPassButStarveNothing(t *testing.T) {
 		var b transport.Batch
 		q.Add(data(0, 20))
 		q.Add([][]byte{transporttest.Data(1, 1<<63, 1100)}) // a test's load
-		for i := range uint64(1000) {
+		const waiting = 100 // which the small build's queue holds too
+		for i := range uint64(waiting) {
 			q.Add([][]byte{transporttest.Data(1, 100+i, 96)})
 		}
 		var small, large int
-		for large < 20*1400 && q.TakeSome(&b, 1) {
+		for large < 20*1400 && small < 100*1400 && q.TakeSome(&b, 1) {
 			switch p := b.Packets[0]; {
 			case len(p) == 96 && counter(p) == 100+small/96:
 				small += len(p)
+				q.Add([][]byte{transporttest.Data(1, uint64(counter(p)+waiting), 96)})
 			case len(p) == 1400 && counter(p) == large/1400 && small > 0:
 				large += len(p)
 			default:
