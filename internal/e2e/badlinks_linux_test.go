@@ -28,6 +28,11 @@ func upOver(t *testing.T, link netlab.Conditions, censors ...netlab.Censor) (*si
 	return s, line, up
 }
 
+func (s *site) portInUse() int {
+	endpoint, _, _ := strings.Cut(s.report().Endpoint, "/")
+	return int(netip.MustParseAddrPort(endpoint).Port())
+}
+
 func TestFullSizePacketsCrossASmallMTU(t *testing.T) {
 	t.Parallel()
 	for name, censors := range map[string][]netlab.Censor{"over UDP": nil, "with UDP off": {netlab.NoUDP}} {
@@ -53,8 +58,7 @@ func TestLeavesASlowedPath(t *testing.T) {
 	t.Parallel()
 	s, line, up := upOver(t, poorLink)
 	first := s.report()
-	port := netip.MustParseAddrPort(strings.TrimSuffix(first.Endpoint, "/udp")).Port()
-	line.Set(netlab.Traffic{Port: port}, netlab.Conditions{Kbit: 256})
+	line.Set(netlab.Traffic{Port: uint16(s.portInUse())}, netlab.Conditions{Kbit: 256})
 	download := s.Bulk(netlab.ServerInside4, true)
 	up.WaitFor("a move", func() bool { return s.report().Selected != first.Selected })
 	download.Stop()
