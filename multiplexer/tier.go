@@ -14,7 +14,7 @@ const (
 )
 
 // tier orders the candidates for a bond, which takes only the lowest that works.
-func (c *candidate) tier() int { return int(c.Priority)*int(handicaps) + int(c.handicap) }
+func (c *candidate) tier() int { return c.Priority*int(handicaps) + int(c.handicap) }
 
 func (s *selector) setHandicaps() {
 	if !s.bonding.enabled() {

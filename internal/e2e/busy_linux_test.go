@@ -29,7 +29,7 @@ func BenchmarkBusyClients(b *testing.B) {
 	inTurn(clients, clients, func(i int) {
 		for done.Add(1) <= int64(b.N) {
 			for range 20 {
-				if !crowd[i].ping(1200, time.Second) {
+				if !crowd[i].ping(time.Second) {
 					lost.Add(1)
 				}
 			}

@@ -81,7 +81,7 @@ func TestClientsOutlastAFlood(t *testing.T) {
 		watch.Go(func() {
 			lost := 0
 			for sent := 1; ; sent++ {
-				if !v.ping(1200, time.Second) {
+				if !v.ping(time.Second) {
 					lost++
 				}
 				select {

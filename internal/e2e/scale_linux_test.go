@@ -33,7 +33,7 @@ func BenchmarkClients(b *testing.B) {
 				crowd := l.crowd(scheme, n)
 				var lost atomic.Int64
 				ping := func(i int) {
-					if !crowd[i].ping(1200, time.Second) {
+					if !crowd[i].ping(time.Second) {
 						lost.Add(1)
 					}
 				}

@@ -102,10 +102,10 @@ func (v *visitor) join(limit time.Duration) bool {
 	return false
 }
 
-// ping sends a packet once, and reports whether it came back in time.
-func (v *visitor) ping(size int, limit time.Duration) bool {
+// ping sends 1200 bytes once, and reports whether it came back in time.
+func (v *visitor) ping(limit time.Duration) bool {
 	v.counter++
-	if v.Send([][]byte{transporttest.Data(v.index, v.counter, size)}) != nil {
+	if v.Send([][]byte{transporttest.Data(v.index, v.counter, 1200)}) != nil {
 		return false
 	}
 	for timeout := time.After(limit); v.echoed.Load() != v.counter; {
@@ -122,7 +122,7 @@ func (v *visitor) ping(size int, limit time.Duration) bool {
 // a crowd would ask faster than it can be answered.
 func (v *visitor) served() bool {
 	for limit := resendInterval; limit < patience; limit *= 2 {
-		if v.ping(1200, limit) {
+		if v.ping(limit) {
 			return true
 		}
 	}
