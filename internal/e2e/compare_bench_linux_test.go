@@ -56,7 +56,7 @@ func BenchmarkAddedRoundTrip(b *testing.B) {
 
 // BenchmarkCompare measures whole tunnels in turns, and prints their medians and ranges.
 func BenchmarkCompare(b *testing.B) {
-	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-awg", "proxy-tcp", "proxy-wss", "proxy-https", "proxy-quic", "proxy-ss", "proxy-wasm")
+	setups := append(rivals(), "tunnel-lwo2", "tunnel-veil", "proxy-awg", "proxy-tcp", "proxy-wss", "proxy-http", "proxy-https", "proxy-quic", "proxy-ss", "proxy-wasm")
 	results := map[string][]result{}
 	for round := range *rounds {
 		for _, setup := range setups {

@@ -30,7 +30,7 @@ const (
 // The relay's port for each scheme.
 var ports = map[string]int{
 	"udp": 4000, "lwo1": 4001, "lwo2": 4002, "veil": 4003, "tcp": 4004,
-	"ss": 4005, "ws": 4006, "wasm": 4007, "awg": 4008, "wss": 443, "https": 8443, "quic": 443,
+	"ss": 4005, "ws": 4006, "wasm": 4007, "awg": 4008, "http": 4009, "wss": 443, "https": 8443, "quic": 443,
 }
 
 // A rig is a lab whose server has WireGuard up.
