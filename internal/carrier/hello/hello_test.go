@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	utls "github.com/refraction-networking/utls"
 
@@ -245,11 +246,17 @@ func TestAnInlineCaptureKeepsOnlyItsShape(t *testing.T) {
 }
 
 func TestBadCaptures(t *testing.T) {
+	twoTickets := record(func() (*utls.ClientHelloSpec, error) {
+		spec, err := firefoxSpec()
+		spec.Extensions = append(spec.Extensions, &utls.GenericExtension{Id: sessionTicketID})
+		return spec, err
+	})
 	for want, profile := range map[string]string{
 		"chrome, firefox, safari": "chromium",
 		"not a ClientHello":       save(t, []byte("GET / HTTP/1.1\r\n")),
 		"two TCP segments":        save(t, record(chromeSpec)[:1400]),
 		"does not offer TLS 1.3":  save(t, stock(utls.HelloChrome_58)),
+		"cannot be imitated":      save(t, twoTickets),
 		"cut short or damaged":    testenv.Must(Inline(save(t, record(chromeSpec))))[:100],
 	} {
 		if _, err := New(Options{ServerName: name, Profile: profile}); err == nil || !strings.Contains(err.Error(), want) {
@@ -259,6 +266,9 @@ func TestBadCaptures(t *testing.T) {
 }
 
 func FuzzCapture(f *testing.F) {
+	cert := testcert.New(f, name)
+	config := testenv.Must(tlsconf.Server(cert.CertFile, cert.KeyFile, nil))
+	f.Add(scrub(record(safariSpec)))
 	f.Add(scrub(record(chromeSpec)))
 	f.Add(scrub(record(firefoxSpec)))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -268,6 +278,20 @@ func FuzzCapture(f *testing.F) {
 		}
 		if _, err := parseCapture(scrub(c.record)); err != nil {
 			t.Errorf("a capture is usable only until it is scrubbed: %v", err)
+		}
+		// The server may refuse it, or ask for another key, but the process must live.
+		for _, curves := range [][]tls.CurveID{nil, {tls.CurveP384}} {
+			near, far := net.Pipe()
+			testenv.Check(t, near.SetDeadline(time.Now().Add(time.Second)))
+			config := config.Clone()
+			config.CurvePreferences = curves
+			go func() {
+				defer far.Close()
+				_ = tls.Server(far, config).Handshake()
+			}()
+			client := &Client{config: &tls.Config{ServerName: name, InsecureSkipVerify: true}}
+			_, _ = mimic(c.browser, c.spec).shake(t.Context(), client, near)
+			near.Close()
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -71,7 +72,13 @@ func mimic(browser web.Browser, newSpec func() (*utls.ClientHelloSpec, error)) p
 }
 
 // prepare builds the hello, and sends nothing.
-func prepare(conn net.Conn, spec *utls.ClientHelloSpec, config *utls.Config) (*utls.UConn, error) {
+func prepare(conn net.Conn, spec *utls.ClientHelloSpec, config *utls.Config) (_ *utls.UConn, err error) {
+	defer func() {
+		// uTLS asserts that a spec is sound, and a capture may come from anyone's link.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v", r)
+		}
+	}()
 	secured := utls.UClient(conn, config, utls.HelloCustom)
 	if err := secured.ApplyPreset(spec); err != nil {
 		return nil, err
