@@ -129,7 +129,9 @@ func TestSmallPacketsPassButStarveNothing(t *testing.T) {
 		var b transport.Batch
 		q.Add(data(0, 20))
 		q.Add([][]byte{transporttest.Data(1, 1<<63, 1100)}) // a test's load
-		const waiting = 100 // which the small build's queue holds too
+
+		// No more than the small build's queue holds.
+		const waiting = 100
 		for i := range uint64(waiting) {
 			q.Add([][]byte{transporttest.Data(1, 100+i, 96)})
 		}
