@@ -29,3 +29,11 @@ func SplitFrames(packets [][]byte, b []byte) (_ [][]byte, rest []byte) {
 	}
 	return packets, b
 }
+
+func endsInsideAFrame(b []byte) bool {
+	end := 0
+	for end+lengthSize <= len(b) {
+		end += lengthSize + int(binary.BigEndian.Uint16(b[end:]))
+	}
+	return end != len(b)
+}

@@ -68,3 +68,18 @@ func TestIdleReaderHoldsNoLargeBuffer(t *testing.T) {
 		t.Errorf("the reads took buffers of %v bytes", s.offers)
 	}
 }
+
+func TestAnIdleReaderDeliversEachBatchWhole(t *testing.T) {
+	var known atomic.Bool
+	known.Store(true)
+	batch := func(count, size int) io.Reader {
+		return bytes.NewReader(bytes.Repeat(AppendFrame(nil, make([]byte, size)), count))
+	}
+	// The first ends where the buffer does, and so must not wait for the second.
+	messages := io.MultiReader(batch(2, idleRead/2-lengthSize), batch(1, 32), batch(64, 1400), batch(1, 32), batch(100, 1400))
+	var got []int
+	_ = readFrames(messages, &known, func(packets [][]byte) { got = append(got, len(packets)) })
+	if want := []int{2, 1, 64, 1, 100}; !slices.Equal(got, want) {
+		t.Errorf("got batches of %v packets, want %v", got, want)
+	}
+}

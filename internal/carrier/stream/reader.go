@@ -49,6 +49,10 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 	for {
 		n, err := r.Read(f.bytes[f.filled:])
 		f.filled += n
+		if err == nil && known.Load() && f.hasCutABatch() {
+			f.keep(f.bytes, f.nextSize(0, true))
+			continue
+		}
 		rest := f.deliver(deliver)
 		if err != nil {
 			return err
@@ -62,6 +66,12 @@ func readFrames(r io.Reader, known *atomic.Bool, deliver func([][]byte)) error {
 		}
 		f.keep(rest, size)
 	}
+}
+
+// hasCutABatch reports whether a buffer that can grow has filled up inside a frame. A batch
+// that is delivered in parts costs a system call for each, and nothing joins them again.
+func (f *frameReader) hasCutABatch() bool {
+	return f.filled == len(f.bytes) && f.filled < maxRead && endsInsideAFrame(f.bytes)
 }
 
 // deliver returns the start of a frame that is not whole yet.
