@@ -41,10 +41,10 @@ func BenchmarkAddedRoundTrip(b *testing.B) {
 		rigs[i].start(setup)
 		rigs[i].Client.FirstPing(netlab.ServerInside4, patience)
 	}
-	for range 60 {
-		direct := rigs[0].pingMicroseconds(500)
+	for range 200 {
+		direct := rigs[0].pingMicroseconds(200)
 		for i := 1; i < len(rigs); i++ {
-			added[i] = append(added[i], rigs[i].pingMicroseconds(500)-direct)
+			added[i] = append(added[i], rigs[i].pingMicroseconds(200)-direct)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
