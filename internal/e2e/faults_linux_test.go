@@ -60,6 +60,12 @@ func (w *weather) change() string {
 	return fmt.Sprintf("%v, for %v also %v, open flows %s, %q", all, w.worse, worse, verdict, filter)
 }
 
+func (w *weather) clear() {
+	w.line.Set(w.worse, netlab.Conditions{})
+	w.line.Set(netlab.Traffic{}, netlab.Conditions{})
+	w.Censor()
+}
+
 var clientPort = regexp.MustCompile(`192\.0\.2\.2(?:%up0)?:(\d+)`)
 
 // onOpenFlows spares those that the client opens later.

@@ -12,13 +12,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
 const soakMetrics = "127.0.0.1:9586"
 
-// A footprint is what one process has held, after each cut.
+// A footprint is what one process has held: at first, and after each fault.
 type footprint struct {
 	name                         string
 	host                         *netlab.Host
@@ -63,21 +64,34 @@ func (f *footprint) sample(r *rig) {
 	f.descriptors = append(f.descriptors, float64(len(open)))
 }
 
-// wantFlat compares the second quarter of the run with the last. In the first,
-// the heap is still growing to its size, and no abandoned flow has expired.
-func (f *footprint) wantFlat(t testing.TB) {
-	median := func(s []float64) float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
-	for _, c := range []struct {
-		what    string
-		samples []float64
-		slack   float64
-	}{{"MiB", f.mib, 3}, {"goroutines", f.goroutines, 10}, {"descriptors", f.descriptors, 4}} {
-		n := len(c.samples)
-		early := median(c.samples[n/4 : n/2+1])
-		late := median(c.samples[3*n/4:])
-		t.Logf("%s %s: %.1f, then %.1f; at most %.1f", f.name, c.what, early, late, slices.Max(c.samples))
-		if late > early+c.slack {
-			t.Errorf("%s %s grew: %.0f", f.name, c.what, c.samples)
+// wantFlatMemory compares the second quarter of the run with the last. In the
+// first, the heap is still growing to its size.
+func (f *footprint) wantFlatMemory(t testing.TB) {
+	const slack = 3
+	n := len(f.mib)
+	early := median(f.mib[n/4 : n/2+1])
+	late := median(f.mib[3*n/4:])
+	t.Logf("%s MiB: %.1f, then %.1f; at most %.1f", f.name, early, late, slices.Max(f.mib))
+	if late > early+slack {
+		t.Errorf("%s MiB grew: %.0f", f.name, f.mib)
+	}
+}
+
+// wantAllReturned waits for the counts from before the first fault. While faults
+// last, the counts follow the flows that were abandoned and have yet to expire.
+func (f *footprint) wantAllReturned(r *rig, deadline time.Time) {
+	const slack = 4
+	isBack := func(counts []float64) bool { return counts[len(counts)-1] <= counts[0]+slack }
+	isAllBack := func() bool { return isBack(f.goroutines) && isBack(f.descriptors) }
+	f.sample(r)
+	for !isAllBack() && time.Now().Before(deadline) {
+		time.Sleep(5 * time.Second)
+		f.sample(r)
+	}
+	for what, counts := range map[string][]float64{"goroutines": f.goroutines, "descriptors": f.descriptors} {
+		r.t.Logf("%s %s: %.0f before, %.0f after; at most %.0f", f.name, what, counts[0], counts[len(counts)-1], slices.Max(counts))
+		if !isBack(counts) {
+			r.t.Errorf("%s %s grew: %.0f", f.name, what, counts)
 		}
 	}
 }

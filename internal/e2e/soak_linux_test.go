@@ -18,7 +18,11 @@ var (
 	soakSeed = flag.Uint64("seed", 1, "what TestSoak draws its faults from")
 )
 
-const rekeyAfter = 2 * time.Minute
+const (
+	rekeyAfter = 2 * time.Minute
+	// longestExpiry outlasts the time for which either end keeps a dead flow.
+	longestExpiry = 6 * time.Minute
+)
 
 var soakSchemes = []string{"veil", "wss", "quic"}
 
@@ -52,7 +56,7 @@ func soakUp(t *testing.T, random *rand.Rand) {
 	up := s.client.start("wgmux up -v --kill-switch wg0 --metrics " + soakMetrics + " --control " + s.path("client.sock"))
 	s.carries(up)
 	carriers := s.soak(soak{
-		random: random, client: up, relay: relay, fault: w.change,
+		random: random, client: up, relay: relay, fault: w.change, heal: w.clear,
 		handshake: func() string { return s.client.sh("wg show wg0 latest-handshakes") },
 	})
 	for _, name := range []string{"veil", "quic", "wss", "https"} {
@@ -79,6 +83,7 @@ func soakUplinks(t *testing.T, mode string, random *rand.Rand) {
 	r.soak(soak{
 		random: random, client: r.client("proxy", via, metrics), relay: relay,
 		fault:     func() string { return r.cutUplinks(random) },
+		heal:      func() { r.Censor() },
 		handshake: func() string { return r.Client.Run("wg", "show", r.Client.Tunnel, "latest-handshakes") },
 	})
 }
@@ -87,6 +92,7 @@ type soak struct {
 	random        *rand.Rand
 	client, relay *netlab.Process
 	fault         func() string // replaces the last one, leaves some way open, and describes itself
+	heal          func()
 	handshake     func() string // the time of WireGuard's latest
 }
 
@@ -96,6 +102,9 @@ func (r *rig) soak(s soak) map[string]int {
 	r.ping("at first")
 	r.Client.Spawn("ping", "-q", "-i0.1", "-s1000", netlab.ServerInside4)
 	echo := r.echo()
+	for _, end := range ends {
+		end.sample(r)
+	}
 	handshakes := map[string]bool{}
 	carriers := map[string]int{}
 	var outages []time.Duration
@@ -134,8 +143,11 @@ func (r *rig) soak(s soak) map[string]int {
 	if want := int(*soakTime / (rekeyAfter + patience)); len(handshakes) <= want {
 		r.t.Errorf("WireGuard made %d handshakes, want more than %d", len(handshakes), want)
 	}
+	s.heal()
+	deadline := time.Now().Add(longestExpiry)
 	for _, end := range ends {
-		end.wantFlat(r.t)
+		end.wantFlatMemory(r.t)
+		end.wantAllReturned(r, deadline)
 	}
 	return carriers
 }
