@@ -12,22 +12,28 @@ import (
 	"github.com/wgmux/wgmux/internal/testkit/netlab"
 )
 
-func TestANewAddressReachesAClient(t *testing.T) {
-	t.Parallel()
+// pushAddresses connects a client under the kill switch, and then adds lines to the relay's config.
+func (s *site) pushAddresses(added string) (relay, up *netlab.Process) {
 	const config = "/etc/wgmux/wg0.conf"
-	s := newSite(t)
 	s.client.writeWireGuard(directly)
 	s.client.write("/etc/wgmux/wg0.link", s.server.sh("wgmux init --host "+netlab.Server4+" wg0"))
-	relay := s.server.start("wgmux relay --config " + config)
+	relay = s.server.start("wgmux relay --config " + config)
 	waitForLog(relay, "msg=listening")
-	up := s.client.start("wgmux up --kill-switch wg0")
+	up = s.client.start("wgmux up --kill-switch wg0")
 	s.carries(up)
 
-	added := fmt.Sprintf("Via = veil://[%s]:123#moved\nVia = tcp://[%[1]s]:1\n", netlab.Server6)
 	s.server.write(config, s.server.read(config)+added)
 	s.check(syscall.Kill(relay.PID(), syscall.SIGHUP))
-	waitForLog(relay, "clients will not learn of Via line")
 	waitForLog(up, "the relay has a new address")
+	return relay, up
+}
+
+func TestANewAddressReachesAClient(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	added := fmt.Sprintf("Via = veil://[%s]:123#moved\nVia = tcp://[%[1]s]:1\n", netlab.Server6)
+	relay, up := s.pushAddresses(added)
+	waitForLog(relay, "clients will not learn of Via line")
 	s.Censor("meta nfproto ipv4 drop")
 	s.carries(up)
 	waitForLog(up, "Connected over moved")

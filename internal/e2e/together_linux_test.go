@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
-	"syscall"
 	"testing"
 
 	"github.com/wgmux/wgmux/firewall"
@@ -14,19 +13,9 @@ import (
 
 func TestAPushedRangeHopsUnderTheKillSwitch(t *testing.T) {
 	t.Parallel()
-	const config = "/etc/wgmux/wg0.conf"
 	s := newSite(t)
-	s.client.writeWireGuard(directly)
-	s.client.write("/etc/wgmux/wg0.link", s.server.sh("wgmux init --host "+netlab.Server4+" wg0"))
-	relay := s.server.start("wgmux relay --config " + config)
-	waitForLog(relay, "msg=listening")
-	up := s.client.start("wgmux up --kill-switch wg0")
-	s.carries(up)
-
 	added := fmt.Sprintf("Via = veil://[%s]:4100-4115#range\n[Relay]\nListen = veil://:4100-4115\n", netlab.Server6)
-	s.server.write(config, s.server.read(config)+added)
-	s.check(syscall.Kill(relay.PID(), syscall.SIGHUP))
-	waitForLog(up, "the relay has a new address")
+	_, up := s.pushAddresses(added)
 
 	outside := s.Record()
 	const noIPv4 = "meta nfproto ipv4 drop"
