@@ -118,3 +118,10 @@ func (a Amnezia) Agrees(b Amnezia) bool {
 	}
 	return maps.Equal(shared(a.Options), shared(b.Options))
 }
+
+// IsBareAmnezia reports whether WireGuard's initiation goes out as it is, with at most
+// decoys before it. A filter needs no more, whatever becomes of the other messages.
+func IsBareAmnezia(o awg.Options) bool {
+	hasStockWord := o.H[0] == awg.Range{} || o.H[0] == awg.Range{Low: 1, High: 1}
+	return hasStockWord && o.S[0] == 0 && !o.RandomTrailers
+}

@@ -66,7 +66,7 @@ func ParseOffer(raw string) (Offer, error) {
 		return Offer{}, errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
 	case "awg":
 		settings, err := l.amnezia()
-		if err == nil && settings.Bare() {
+		if err == nil && IsBareAmnezia(settings) {
 			err = ErrBareAmnezia
 		}
 		return o, err

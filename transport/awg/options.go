@@ -71,12 +71,6 @@ func (o Options) NeedsClientKey() bool {
 	return words[0] != stockWord(0) || words[1] != stockWord(1)
 }
 
-// Bare reports whether WireGuard's initiation goes out as it is, with at most
-// decoys before it. A filter needs no more, whatever becomes of the other messages.
-func (o Options) Bare() bool {
-	return o.S[0] == 0 && o.words()[0] == stockWord(0) && !o.RandomTrailers
-}
-
 // Check returns the error that [Candidate], [Listen] and [Codecs] would.
 func (o Options) Check() error {
 	_, err := newFormat(o)

@@ -67,7 +67,7 @@ func CheckURL(url string) error {
 		return errors.New("udp:// is bare WireGuard, which only the client's own --via may ask for")
 	case shape[1] == "awg":
 		server, err := config.ParseAmnezia(url)
-		if err == nil && server.Bare() {
+		if err == nil && config.IsBareAmnezia(server.Options) {
 			return config.ErrBareAmnezia
 		}
 		return err

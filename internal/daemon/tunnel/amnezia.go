@@ -40,7 +40,7 @@ func (p *plan) followAmnezia() error {
 		url := config.Amnezia{Address: peer.Endpoint, Options: options}.URL()
 		p.links = append(p.links, storedLink{Link: link.Link{Via: []string{url}, ServerKey: peer.PublicKey}, file: p.wg.Path})
 	}
-	if options.Bare() {
+	if config.IsBareAmnezia(options) {
 		p.Logger.Warn(p.wg.Path + " leaves the first handshake message as it is, so a filter still sees WireGuard")
 	}
 	for _, e := range p.wg.Amnezia() {
@@ -62,7 +62,7 @@ func (p *plan) hasLink() bool {
 		return true
 	}
 	options, _, err := readAmnezia(p.wg)
-	return err == nil && options.Bare() && p.User.Piped()
+	return err == nil && config.IsBareAmnezia(options) && p.User.Piped()
 }
 
 // readAmnezia also returns the settings that take a change inside WireGuard.
