@@ -80,8 +80,12 @@ func soakUplinks(t *testing.T, mode string, random *rand.Rand) {
 	metrics := []string{"--metrics", soakMetrics}
 	relay := r.Server.Spawn(r.command("relay", "server", listen, metrics, r.keys())...)
 	waitForLog(relay, "msg=listening")
+	client := r.client("proxy", via, metrics)
+	if mode == "aggregate" {
+		r.bonded("up0 up1 up2") // or the first counts would lack some paths
+	}
 	r.soak(soak{
-		random: random, client: r.client("proxy", via, metrics), relay: relay,
+		random: random, client: client, relay: relay,
 		fault:     func() string { return r.cutUplinks(random) },
 		heal:      func() { r.Censor() },
 		handshake: func() string { return r.Client.Run("wg", "show", r.Client.Tunnel, "latest-handshakes") },
