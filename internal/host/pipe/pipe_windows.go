@@ -47,7 +47,27 @@ func Listen(name string) (net.Listener, error) {
 		return nil, err
 	}
 	config := namedpipe.ListenConfig{SecurityDescriptor: access, InputBufferSize: bufferSize, OutputBufferSize: bufferSize}
-	return config.Listen(name)
+	l, err := config.Listen(name)
+	if err != nil {
+		return nil, err
+	}
+	return listener{l}, nil
+}
+
+type listener struct{ net.Listener }
+
+// Close asks until it is heard. Package namedpipe loses the request, and
+// then waits for ever, if a client hangs up at the same moment.
+func (l listener) Close() error {
+	for {
+		closed := make(chan error, 1)
+		go func() { closed <- l.Listener.Close() }()
+		select {
+		case err := <-closed:
+			return err
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
 }
 
 // checkFree improves on "access is denied", which Listen gets whoever has the name.

@@ -39,6 +39,16 @@ func TestOnlyItsUserHasAccess(t *testing.T) {
 	}
 }
 
+func TestCloseEndsBesideAClientThatHangsUp(t *testing.T) {
+	for range 300 {
+		name := Name(rand.Text())
+		l := testenv.Must(Listen(name))
+		acceptAll(t, l)
+		testenv.Must(Dial(t.Context(), name)).Close()
+		testenv.Check(t, l.Close())
+	}
+}
+
 func TestAnotherOwnersPipeIsRefused(t *testing.T) {
 	name := Name(rand.Text())
 	// The administrators stand in for another user, so this takes being one.
@@ -48,7 +58,7 @@ func TestAnotherOwnersPipeIsRefused(t *testing.T) {
 		testenv.Skip(t, "needs an administrator")
 	}
 	testenv.Check(t, err)
-	acceptAll(t, theirs)
+	acceptAll(t, listener{theirs})
 	if _, err := Dial(t.Context(), name); !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("Dial: %v", err)
 	}
