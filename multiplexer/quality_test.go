@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wgmux/wgmux/firewall"
 	"github.com/wgmux/wgmux/transport/transporttest"
 )
 
@@ -65,6 +66,27 @@ func TestLeavesALossyPathUnderAPing(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestLeavesHeavyLossOfUDPBeforeFlowsBackOffFar(t *testing.T) {
+	const runs = 20
+	var total time.Duration
+	for seed := range uint64(runs) {
+		simulateSeed(t, seed, 3, secret, func(w *world, _ *rand.Rand) {
+			w.candidates[2].Protocol = firewall.TCP
+			w.connect()()
+			w.slowPing()
+			halfLost := line{delay: 10 * ms, loss: 0.5}.fate(seed)
+			w.ports[0].SetFate(halfLost)
+			w.ports[1].SetFate(halfLost)
+			start := time.Now()
+			w.await("c", 15*second)
+			total += time.Since(start)
+		})
+	}
+	if mean := total / runs; mean > 8*second {
+		t.Errorf("under a ping a second, the move took %v on average", mean)
 	}
 }
 

@@ -48,10 +48,19 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 		p.size.Recheck()
 		p.largeVanished = s.now
 	}
-	q, known := p.meter.Recent()
-	if !known || p != s.current || s.upgrade.queue != nil {
+	if p != s.current || s.upgrade.queue != nil {
 		return
 	}
+	q, known := p.meter.Recent()
+	if known {
+		s.noteQuality(p, q)
+	}
+	if (known || p.probes.HeavyLoss() > 0) && s.mayChoose() {
+		s.review(p, q)
+	}
+}
+
+func (s *selector) noteQuality(p *path, q probe.Quality) {
 	p.candidate.quality = q
 	if p.isChain() {
 		s.checkChain(p, q)
@@ -59,9 +68,6 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 	here := s.networks.present()
 	here.expire(s.now)
 	here.noteQuality(q.Up.Rate, q.Down.Rate, p.meter.Lowest())
-	if s.mayChoose() {
-		s.review(p, q)
-	}
 }
 
 // mayChoose reports whether a move by choice is allowed, and has anything to gain.
@@ -75,11 +81,14 @@ func (s *selector) review(p *path, q probe.Quality) {
 	here := s.networks.present()
 	c := complaintOf(q, p.meter.Lowest(), here.bestRoundTrip)
 	p.hold.note(c, s.now)
-	if when.Within(p.hold.since, steadyAfter, s.now) || p.size.IsSearching() {
+	heavyLoss := p.probes.HeavyLoss()
+	switch {
+	case heavyLoss > 0: // the user's flows back off further with each second that we wait
+		c.loss = max(c.loss, heavyLoss)
+	case when.Within(p.hold.since, steadyAfter, s.now) || p.size.IsSearching():
 		p.isWatched = here.wantsReview(c, s.now)
 		return
-	}
-	if isUnclear(q) && !c.isHeld() && c.loss < 2*lossyShare {
+	case isUnclear(q) && !c.isHeld() && c.loss < 2*lossyShare:
 		s.check(p)
 		return
 	}
@@ -87,9 +96,9 @@ func (s *selector) review(p *path, q probe.Quality) {
 	wanted := here.wantsReview(c, s.now)
 	s.allowance.saving = wanted && !s.allowance.affords(cost, here.hasCollapsed(c))
 	if wanted && !s.allowance.saving {
-		s.log.Debug("comparing paths", "candidate", p.candidate.Name, "quality", q)
+		s.log.Debug("comparing paths", "candidate", p.candidate.Name, "loss", c.loss, "quality", q)
 		s.upgrade.complaint = c
-		s.upgrade.queue = s.alternatives()
+		s.upgrade.queue = s.alternatives(heavyLoss > 0)
 		s.upgrade.noBetter = nil
 		s.upgrade.isBrief = !c.load().IsLight() && !here.hasCollapsed(c)
 		if s.upgrade.isBrief {
@@ -109,12 +118,17 @@ func (s *selector) check(p *path) {
 }
 
 // alternatives returns the candidates in the order of their record, and last a new
-// flow of the one in use. A whole protocol may be slowed, so the second is of another.
-func (s *selector) alternatives() []*candidate {
+// flow of the one in use. A whole protocol may be slowed, so the second is of another,
+// or in a hurry the first.
+func (s *selector) alternatives(inAHurry bool) []*candidate {
+	place := 1
+	if inAHurry {
+		place = 0
+	}
 	order := slices.DeleteFunc(s.raceOrder(), func(c *candidate) bool { return c == s.current.candidate || c.NoControl })
-	if i := slices.IndexFunc(order, func(c *candidate) bool { return c.Protocol != s.current.candidate.Protocol }); i > 1 {
+	if i := slices.IndexFunc(order, func(c *candidate) bool { return c.Protocol != s.current.candidate.Protocol }); i > place {
 		other := order[i]
-		order = slices.Insert(slices.Delete(order, i, i+1), 1, other)
+		order = slices.Insert(slices.Delete(order, i, i+1), place, other)
 	}
 	return append(order, s.current.candidate)
 }

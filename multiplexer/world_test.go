@@ -227,8 +227,8 @@ func (w *world) allow(allowed []firewall.Endpoint) error {
 	defer w.mu.Unlock()
 	w.allowed = allowed
 	for p := range w.open {
-		if !slices.Contains(allowed, p.Endpoint()) {
-			w.t.Errorf("the firewall was narrowed to %v while a path to %v was open", allowed, p.Endpoint())
+		if !slices.Contains(allowed, p.to) {
+			w.t.Errorf("the firewall was narrowed to %v while a path to %v was open", allowed, p.to)
 		}
 	}
 	return nil
@@ -238,6 +238,7 @@ type watchedPath struct {
 	transport.ObfuscatedTransport
 	world *world
 	name  string
+	to    firewall.Endpoint
 }
 
 func (w *world) watch(c transport.Candidate) transport.Candidate {
@@ -249,7 +250,7 @@ func (w *world) watch(c transport.Candidate) transport.Candidate {
 		if err != nil {
 			return nil, err
 		}
-		p := &watchedPath{inner, w, c.Name}
+		p := &watchedPath{inner, w, c.Name, d.Endpoint}
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.open[p] = true; !slices.Contains(w.allowed, d.Endpoint) {

@@ -3,6 +3,8 @@
 package probe
 
 import (
+	"math"
+	"math/bits"
 	"time"
 
 	"github.com/wgmux/wgmux/internal/session/when"
@@ -21,6 +23,11 @@ const (
 	MaxLost = 6
 
 	minTimeout = 50 * time.Millisecond
+
+	// Loss is heavy if it takes so many of the last 16 joins. An outage or a full
+	// queue takes them in one run, so there must be several.
+	heavyLost = 8
+	heavyRuns = 3
 )
 
 // A Log is a path's record of joins and acknowledgements.
@@ -38,6 +45,9 @@ type Log struct {
 	lastAcked uint64
 	lastAck   time.Time
 	rtts      [2]time.Duration // the newest first
+
+	settled int    // joins up to the newest that was acknowledged
+	lost    uint16 // a bit for each of the last of those, the newest lowest
 }
 
 // A Join is the record of one.
@@ -73,6 +83,9 @@ func (l *Log) NoteAck(seq uint64, now time.Time) (join Join, known bool) {
 			known = true
 		}
 	}
+	if known {
+		l.settle(join)
+	}
 	l.acks++
 	if l.acks <= 2 {
 		l.rtts[0] = rtt // the first may have waited for WireGuard, so the second replaces it
@@ -82,6 +95,26 @@ func (l *Log) NoteAck(seq uint64, now time.Time) (join Join, known bool) {
 	l.lastAck = now
 	l.misses = 0
 	return join, known
+}
+
+// settle counts the joins that an answered one has overtaken as lost.
+func (l *Log) settle(answered Join) {
+	for ; l.settled < answered.number; l.settled++ {
+		l.lost = l.lost<<1 | 1
+	}
+	l.lost <<= 1
+	l.settled++
+}
+
+// HeavyLoss returns the least share that the worse direction loses, if the last few
+// joins show it beyond doubt, and otherwise zero. They are small, so no MTU is to blame.
+func (l *Log) HeavyLoss() float64 {
+	lost := bits.OnesCount16(l.lost)
+	runs := bits.OnesCount16(l.lost &^ (l.lost << 1))
+	if lost < heavyLost || runs < heavyRuns {
+		return 0
+	}
+	return 1 - math.Sqrt(1-float64(lost)/16)
 }
 
 // Joins returns how many were sent.
