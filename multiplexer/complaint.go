@@ -35,7 +35,7 @@ type complaint struct {
 // complaintOf judges a path whose round trip has been as short as lowest, on a
 // network where some path's has been as short as best.
 func complaintOf(q probe.Quality, lowest, best time.Duration) (c complaint) {
-	queues := q.RoundTrip-lowest > max(strainQueue, lowest/4)
+	queues := isQueued(q.RoundTrip, lowest)
 	if isStrained(q.Up, queues && q.Up.Rate > q.Down.Rate) {
 		c.up = q.Up.Rate
 	}
@@ -52,6 +52,10 @@ func complaintOf(q probe.Quality, lowest, best time.Duration) (c complaint) {
 		return complaint{}
 	}
 	return c
+}
+
+func isQueued(roundTrip, lowest time.Duration) bool {
+	return roundTrip-lowest > max(strainQueue, lowest/4)
 }
 
 func isStrained(f probe.Flow, queues bool) bool {

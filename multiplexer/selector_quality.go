@@ -55,7 +55,7 @@ func (s *selector) measure(p *path, join probe.Join, ack control.Message) {
 	if known {
 		s.noteQuality(p, q)
 	}
-	if (known || p.probes.HeavyLoss() > 0) && s.mayChoose() {
+	if (known || p.heavyLoss() > 0) && s.mayChoose() {
 		s.review(p, q)
 	}
 }
@@ -70,6 +70,14 @@ func (s *selector) noteQuality(p *path, q probe.Quality) {
 	here.noteQuality(q.Up.Rate, q.Down.Rate, p.meter.Lowest())
 }
 
+// heavyLoss returns what p's probes show of it, unless a full queue explains that.
+func (p *path) heavyLoss() float64 {
+	if isQueued(p.probes.RoundTrip(), p.meter.Lowest()) {
+		return 0
+	}
+	return p.probes.HeavyLoss()
+}
+
 // mayChoose reports whether a move by choice is allowed, and has anything to gain.
 func (s *selector) mayChoose() bool {
 	active := when.Within(s.health.lastActive(), confirmAfter, s.now)
@@ -81,7 +89,7 @@ func (s *selector) review(p *path, q probe.Quality) {
 	here := s.networks.present()
 	c := complaintOf(q, p.meter.Lowest(), here.bestRoundTrip)
 	p.hold.note(c, s.now)
-	heavyLoss := p.probes.HeavyLoss()
+	heavyLoss := p.heavyLoss()
 	switch {
 	case heavyLoss > 0: // the user's flows back off further with each second that we wait
 		c.loss = max(c.loss, heavyLoss)
