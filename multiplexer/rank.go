@@ -61,8 +61,9 @@ func rank(c contest) (v verdict, reason string) {
 		return stay, ""
 	}
 	const faster = "under the same load %s carried %s %s, and %s %s"
-	down := compareRate(a.Down, b.Down, c.complaint.down)
-	up := compareRate(a.Up, b.Up, c.complaint.up)
+	// A test's load comes down on request, so losses on the way up blur that rate too.
+	down := compareRate(a.Down, b.Down, c.complaint.down, rateError(a.Down, b.Down, a.Up, b.Up))
+	up := compareRate(a.Up, b.Up, c.complaint.up, rateError(a.Up, b.Up))
 	switch {
 	case down != stay:
 		return down, fmt.Sprintf(faster, b.name, rate(b.Down), "down", a.name, rate(a.Down))
@@ -112,14 +113,21 @@ func (c contender) worst() probe.Flow {
 // shortfall returns the share of the load that was lost, or was left in a queue.
 func shortfall(f probe.Flow) float64 { return 1 - (1-f.Loss())*(1-max(f.Lag-lagTolerance, 0)) }
 
-// compareRate says move if a beats b, beyond what chance losses may have done to
-// them, and also carries more than b was held at before the test.
-func compareRate(a, b probe.Flow, heldAt float64) verdict {
-	rateError := func(f probe.Flow) float64 { return f.LossError() / max(1-f.Loss(), 0.1) }
+// rateError returns the share by which chance losses in these flows may have changed a ratio of rates.
+func rateError(flows ...probe.Flow) (share float64) {
+	for _, f := range flows {
+		share = math.Hypot(share, f.LossError()/max(1-f.Loss(), 0.1))
+	}
+	return share
+}
+
+// compareRate says move if a beats b, beyond chance, and also carries more than b
+// was held at before the test.
+func compareRate(a, b probe.Flow, heldAt, standardError float64) verdict {
 	switch {
 	case heldAt == 0 || a.Rate <= max(fasterBy*b.Rate, heldAt):
 		return stay
-	case a.Rate < b.Rate*(1+3*math.Hypot(rateError(a), rateError(b))):
+	case a.Rate < b.Rate*(1+3*standardError):
 		return unsure
 	}
 	return move
