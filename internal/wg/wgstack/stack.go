@@ -52,11 +52,7 @@ type Stack struct {
 
 // Start brings a stack up, on a Bind that knows the way to the peer.
 func Start(c Config, bind conn.Bind) (*Stack, error) {
-	s := &Stack{config: c, link: newLink(c.MTU)}
-	s.ip = stack.New(stack.Options{
-		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, ipv6.NewProtocol},
-		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol, udp.NewProtocol},
-	})
+	s := newStack(c)
 	s.device = device.NewDevice(s.link, bind, device.NewLogger(device.LogLevelSilent, ""))
 	err := s.setUpIP()
 	if err == nil {
@@ -69,9 +65,22 @@ func Start(c Config, bind conn.Bind) (*Stack, error) {
 	return s, nil
 }
 
+func newStack(c Config) *Stack {
+	s := &Stack{config: c, link: newLink(c.MTU)}
+	s.ip = stack.New(stack.Options{
+		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, ipv6.NewProtocol},
+		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol, udp.NewProtocol},
+	})
+	return s
+}
+
 func (s *Stack) setUpIP() error {
 	if err := s.ip.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPSACKEnabled(true))); err != nil {
 		return fmt.Errorf("setting TCP up: %v", err)
+	}
+	// With RACK, gVisor can be left with lost segments and no timer, and never sends them again.
+	if err := s.ip.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPRecovery(0))); err != nil {
+		return fmt.Errorf("turning RACK off: %v", err)
 	}
 	if err := s.ip.CreateNIC(nic, s.link.queue); err != nil {
 		return fmt.Errorf("setting the network stack up: %v", err)
